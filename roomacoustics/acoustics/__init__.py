@@ -1,0 +1,1 @@
+"""ISO 3382 parameters and room simulation, in NumPy."""

@@ -1,0 +1,153 @@
+"""The energy decay of one band of an impulse response, with its noise floor taken out.
+
+This follows Lundeby et al. (1995): find where the decay meets the noise, cut the response there, and
+put back the energy that the decay would have had beyond the cut.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+MAX_NONLINEARITY = 0.075
+"""A curve that strays further from a line has no one reverberation time. Most rooms are under 0.03."""
+
+_FINEST_BLOCK_S = 0.01
+_BLOCKS_PER_10_DB = 5
+_FLAT_SHARE = 0.25  # Of the slope so far.
+_TINY_ENERGY = 1e-30
+
+
+@dataclass(frozen=True)
+class Line:
+    """A level that falls steadily with time."""
+
+    start_db: float
+    slope_db_per_s: float
+    unexplained_share: float
+    """1 - r² of the fit: ISO 3382-2's non-linearity."""
+
+    def level_db(self, time_s: float) -> float:
+        return self.start_db + self.slope_db_per_s * time_s
+
+    def time_s(self, level_db: float) -> float:
+        return (level_db - self.start_db) / self.slope_db_per_s
+
+    def duration_s(self, drop_db: float) -> float:
+        return -drop_db / self.slope_db_per_s
+
+
+@dataclass(frozen=True)
+class Decay:
+    """Schroeder's backward integral, from the onset to where the decay meets the noise."""
+
+    curve_db: np.ndarray
+    range_db: float
+    """From the loudest 10 ms down to the noise floor."""
+    sample_rate_hz: int
+
+    def reverberation_time_s(self, span_db: float) -> float | None:
+        """The time to fall 60 dB, from a line fitted between -5 dB and `span_db` lower (30 for T30)."""
+        first, last = np.searchsorted(-self.curve_db, [5, 5 + span_db])
+        if last == len(self.curve_db):
+            return None
+        line = _fit_line(np.arange(first, last) / self.sample_rate_hz, self.curve_db[first:last])
+        if line is None or line.unexplained_share > MAX_NONLINEARITY:
+            return None
+        return line.duration_s(60)
+
+    def clarity_db(self, early_s: float) -> float | None:
+        """Energy before `early_s` over the energy after it."""
+        boundary = round(early_s * self.sample_rate_hz)
+        if boundary >= len(self.curve_db):
+            return None
+        late_share = 10 ** (self.curve_db[boundary] / 10)
+        return float(_db((1 - late_share) / late_share))
+
+
+def length_before_fade(energy: np.ndarray, sample_rate_hz: int) -> int:
+    """How many samples precede a fade-out of the noise floor, which would pass for a far lower floor.
+
+    A fade shows as a decay that levels off and then falls again. Give the broadband energy from the onset.
+    """
+    block_s = max(_FINEST_BLOCK_S, len(energy) / sample_rate_hz / 400)
+    times_s, levels_db = (values[2:] for values in _envelope(energy, sample_rate_hz, block_s))
+    early = _fit_between(times_s, levels_db, np.inf, levels_db.max() - 20) if len(levels_db) >= 10 else None
+    if early is None:
+        return len(energy)
+    width = max(round(early.duration_s(7) / block_s), len(levels_db) // 16, 3)
+    if len(levels_db) < 3 * width:
+        return len(energy)
+    smooth_db = np.convolve(levels_db, np.ones(width) / width, "valid")
+    slopes_db_per_s = (smooth_db[width:] - smooth_db[:-width]) / (width * block_s)
+    # A steep start may be the direct sound alone, so the stretch must be flat beside the mean slope too.
+    mean_slopes_db_per_s = (smooth_db[:-width] - smooth_db[0]) / times_s[: len(slopes_db_per_s)]
+    is_flat = slopes_db_per_s > _FLAT_SHARE * np.maximum(mean_slopes_db_per_s, early.slope_db_per_s)
+    is_flat &= smooth_db[width:] < smooth_db[0] - 25
+    if not is_flat.any():
+        return len(energy)
+    floor_db = smooth_db[width + is_flat.argmax()]
+    if levels_db[-max(width // 2, 2) :].mean() > floor_db - 3:
+        return len(energy)
+    return round(times_s[np.flatnonzero(smooth_db > floor_db - 1)[-1] + width // 2] * sample_rate_hz)
+
+
+def analyse_decay(energy: np.ndarray, sample_rate_hz: int) -> Decay | None:
+    """The decay of squared samples that begin at the onset, or None if they do not decay."""
+    meeting = _meet_noise(energy, sample_rate_hz)
+    if meeting is None:
+        return None
+    late_line, noise_db = meeting
+    end = int(np.clip(late_line.time_s(noise_db) * sample_rate_hz, 1, len(energy)))
+    level_at_end = 10 ** (late_line.level_db(end / sample_rate_hz) / 10)
+    beyond_end = level_at_end * late_line.duration_s(10 / np.log(10)) * sample_rate_hz
+    remaining = np.cumsum(energy[:end][::-1])[::-1] + beyond_end
+    peak_db = _envelope(energy, sample_rate_hz, _FINEST_BLOCK_S)[1].max()
+    return Decay(_db(remaining / remaining[0]), float(peak_db - noise_db), sample_rate_hz)
+
+
+def _meet_noise(energy: np.ndarray, sample_rate_hz: int) -> tuple[Line, float] | None:
+    """The line of the late decay and the level of the noise, each refined from the other."""
+    last_tenth = int(0.9 * len(energy))
+    noise_db = float(_db(energy[last_tenth:].mean()))
+    line = _fit_between(*_envelope(energy, sample_rate_hz, 3 * _FINEST_BLOCK_S), np.inf, noise_db + 10)
+    line = line or _fit_between(*_envelope(energy, sample_rate_hz, _FINEST_BLOCK_S / 2), np.inf, noise_db + 10)
+    if line is None:
+        return None
+    for _ in range(4):
+        noise_start = int(np.clip(line.time_s(noise_db - 10) * sample_rate_hz, 0, last_tenth))
+        noise_db = float(_db(energy[noise_start:].mean()))
+        envelope = _envelope(energy, sample_rate_hz, line.duration_s(10) / _BLOCKS_PER_10_DB)
+        line = _fit_between(*envelope, noise_db + 27, noise_db + 7) or line
+    return line, noise_db
+
+
+def _envelope(energy: np.ndarray, sample_rate_hz: int, block_s: float) -> tuple[np.ndarray, np.ndarray]:
+    """The centre time and mean level of consecutive blocks."""
+    block = int(np.clip(block_s * sample_rate_hz, 1, len(energy)))
+    count = len(energy) // block
+    levels_db = _db(energy[: count * block].reshape(count, block).mean(axis=1))
+    return (np.arange(count) + 0.5) * block / sample_rate_hz, levels_db
+
+
+def _fit_between(times_s: np.ndarray, levels_db: np.ndarray, top_db: float, bottom_db: float) -> Line | None:
+    """Fit the stretch after the peak in which the envelope first falls from one level to the other."""
+    peak = int(levels_db.argmax())
+    lowest_yet_db = np.minimum.accumulate(levels_db[peak:])
+    first, last = peak + np.searchsorted(-lowest_yet_db, [-top_db, -bottom_db])
+    return _fit_line(times_s[first:last], levels_db[first:last])
+
+
+def _fit_line(times_s: np.ndarray, levels_db: np.ndarray) -> Line | None:
+    if len(times_s) < 3:
+        return None
+    mean_s = times_s.mean()
+    offsets_s = times_s - mean_s
+    covariance = float((offsets_s * levels_db).mean())
+    slope = covariance / float((offsets_s**2).mean())
+    if not slope < -1e-6:
+        return None
+    return Line(float(levels_db.mean() - slope * mean_s), slope, float(1 - slope * covariance / levels_db.var()))
+
+
+def _db(energy: np.ndarray) -> np.ndarray:
+    return 10 * np.log10(np.maximum(energy, _TINY_ENERGY))

@@ -1,0 +1,108 @@
+"""Impulse responses of simulated rooms: image sources for the early part, a diffuse tail for the rest.
+
+Image sources alone need reflection orders near 200 before a small live room has died away. Here they
+give the first few orders, and whatever energy they do not carry, because it was scattered or reflected
+more often, arrives as noise that decays at the rate which the room's absorption sets.
+"""
+
+import functools
+
+import numpy as np
+import pyroomacoustics as pra
+import scipy.fft
+import scipy.signal
+import scipy.special
+
+from roomacoustics.acoustics.rooms import BANDS_HZ, SPEED_OF_SOUND_M_PER_S, Room
+
+_IMAGE_ORDER = 8
+_TAIL_DROP_DB = 70
+_LEAD_S = 0.004
+_SURFACES = ("west", "east", "south", "north", "floor", "ceiling")
+
+
+def simulate_response(room: Room, rng: np.random.Generator, sample_rate_hz: int) -> np.ndarray:
+    """The response as float32, from just before the direct sound until its slowest band is 70 dB down."""
+    direct_m = float(np.linalg.norm(room.talker_m - room.microphone_m))
+    duration_s = _LEAD_S + room.eyring_rt60_s.max() * _TAIL_DROP_DB / 60
+    length = scipy.fft.next_fast_len(int(duration_s * sample_rate_hz), real=True)
+    start_m = direct_m - _LEAD_S * SPEED_OF_SOUND_M_PER_S
+    metres_per_sample = SPEED_OF_SOUND_M_PER_S / sample_rate_hz
+
+    paths_m, amplitudes = _image_sources(room)
+    travelled_m = (start_m + metres_per_sample * np.arange(length)).astype(np.float32)
+    bands = _diffuse_envelopes(room, travelled_m, direct_m, metres_per_sample)
+    bands *= rng.standard_normal(length, dtype=np.float32)
+    arrivals = np.rint((paths_m - start_m) / metres_per_sample).astype(int)
+    in_time = arrivals < length
+    for band, band_amplitudes in zip(bands, amplitudes, strict=True):
+        np.add.at(band, arrivals[in_time], band_amplitudes[in_time].astype(np.float32))
+
+    response = _join_bands(bands, 10 ** (room.colouring_db / 20), sample_rate_hz)
+    return scipy.signal.sosfilt(_rumble_filter(sample_rate_hz), response).astype(np.float32)
+
+
+def shoebox(room: Room, sample_rate_hz: int, max_order: int, air_absorption: bool = False) -> pra.ShoeBox:
+    """The room in pyroomacoustics, with its talker and microphone."""
+    materials = {
+        surface: pra.Material({"coeffs": list(absorption), "center_freqs": list(BANDS_HZ)})
+        for surface, absorption in zip(_SURFACES, room.absorption, strict=True)
+    }
+    box = pra.ShoeBox(
+        room.size_m, fs=sample_rate_hz, materials=materials, max_order=max_order, air_absorption=air_absorption
+    )
+    box.add_source(room.talker_m)
+    box.add_microphone(room.microphone_m)
+    return box
+
+
+def _image_sources(room: Room) -> tuple[np.ndarray, np.ndarray]:
+    """The length of each mirror path, and its amplitude in each band (1 at 1 m in a free field)."""
+    # At this rate pyroomacoustics' octave bands are BANDS_HZ. It renders no audio here.
+    box = shoebox(room, 2 * BANDS_HZ[-1], _IMAGE_ORDER)
+    box.image_source_model()
+    source = box.sources[0]
+    paths_m = np.linalg.norm(source.images - room.microphone_m[:, None], axis=0)
+    log_energy = np.outer(np.log1p(-room.scattering), source.orders)
+    log_energy -= np.outer(room.air_absorption_per_m, paths_m)
+    amplitudes = source.damping * np.exp(log_energy / 2) / paths_m
+    amplitudes[:, source.orders == 0] *= 10 ** (room.direct_gain_db[:, None] / 20)
+    return paths_m, amplitudes
+
+
+def _diffuse_envelopes(
+    room: Room, travelled_m: np.ndarray, direct_m: float, metres_per_sample: float
+) -> np.ndarray:
+    """The RMS amplitude, in each band and at each sample, of the sound that the image sources leave out."""
+    # Sound arrives from one image per room volume, each weakened by the square of its distance.
+    energy_per_sample = 4 * np.pi * metres_per_sample / room.volume_m3
+    loss_per_m = np.log(1e3) / (room.eyring_rt60_s * SPEED_OF_SOUND_M_PER_S)
+    envelopes = np.exp(np.outer(-loss_per_m.astype(np.float32), travelled_m))
+    envelopes *= np.float32(np.sqrt(energy_per_sample))
+
+    early = np.searchsorted(travelled_m, 2 * _IMAGE_ORDER * room.mean_free_path_m)
+    reflections = np.maximum(travelled_m[:early] / room.mean_free_path_m, 1)
+    within_order = scipy.special.expit(_IMAGE_ORDER + 0.5 - reflections)
+    mirrored = np.exp(np.outer(np.log1p(-room.scattering), reflections)) * within_order
+    # Scattered sound builds up over the first metre of detour.
+    envelopes[:, :early] *= np.sqrt(1 - mirrored) * np.clip(travelled_m[:early] - direct_m, 0, 1)
+    return envelopes
+
+
+def _join_bands(bands: np.ndarray, gains: np.ndarray, sample_rate_hz: int) -> np.ndarray:
+    """Keep each row around its own octave and add them, through crossovers that sum to one."""
+    length = bands.shape[1]
+    frequencies_hz = np.maximum(scipy.fft.rfftfreq(length, 1 / sample_rate_hz), BANDS_HZ[0])
+    octave = np.minimum(np.log2(frequencies_hz / BANDS_HZ[0]), len(BANDS_HZ) - 1)
+    below = np.minimum(octave.astype(int), len(BANDS_HZ) - 2)
+    share_above = np.sin(np.pi / 2 * (octave - below).astype(np.float32)) ** 2
+    spectra = scipy.fft.rfft(bands) * gains[:, None].astype(np.float32)
+    bins = np.arange(len(below))
+    spectrum = spectra[below, bins] * (1 - share_above) + spectra[below + 1, bins] * share_above
+    return scipy.fft.irfft(spectrum, length)
+
+
+@functools.cache
+def _rumble_filter(sample_rate_hz: int) -> np.ndarray:
+    """Image sources are all positive, so they pile up near 0 Hz, where no talker radiates."""
+    return scipy.signal.butter(2, 50, "highpass", fs=sample_rate_hz, output="sos")

@@ -1,0 +1,1 @@
+"""Corpus folders and their manifests."""

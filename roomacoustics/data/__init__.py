@@ -1,0 +1,1 @@
+"""From a corpus to batches: banks, the clip plan and mixing."""

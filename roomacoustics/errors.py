@@ -1,0 +1,19 @@
+"""Errors that the command line shows as one line, without a traceback."""
+
+
+class UserError(Exception):
+    """Something the user can put right. The message names the file, the cause and the remedy."""
+
+    exit_status = 1
+
+
+class UsageError(UserError):
+    """A wrong option or setting."""
+
+    exit_status = 2
+
+
+def require(condition: object, message: str) -> None:
+    """Refuse a setting unless the condition holds."""
+    if not condition:
+        raise UsageError(message)

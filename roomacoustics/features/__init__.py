@@ -1,0 +1,1 @@
+"""Front ends: plain modules from waveforms to feature blocks."""

@@ -1,0 +1,1 @@
+"""Networks: plain modules from feature blocks to embeddings, and the head that reads them."""
