@@ -10,6 +10,9 @@ from roomacoustics.errors import UserError
 SAMPLE_RATE_HZ = 16_000
 """The rate at which models hear."""
 
+MAX_RESPONSE_S = 120
+MAX_RECORDING_S = 4 * 3600
+
 
 def decode(path: Path, max_s: float) -> tuple[np.ndarray, int]:
     """A file's samples as float32 (channels, samples), and their rate in Hz."""

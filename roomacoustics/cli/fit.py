@@ -1,0 +1,17 @@
+"""`roomacoustics fit`."""
+
+from collections.abc import Sequence
+
+from roomacoustics.cli.lightning import RoomCLI
+from roomacoustics.console import say
+from roomacoustics.training import runs
+
+
+def run(arguments: Sequence[str]) -> int:
+    cli = RoomCLI("fit", arguments)
+    with cli.running():
+        cli.trainer.fit(cli.model, datamodule=cli.datamodule, ckpt_path=cli.checkpoint)
+    checkpoint = runs.best_checkpoint(cli.recorder.folder)
+    if cli.trainer.is_global_zero and checkpoint.exists():
+        say(f"The best checkpoint is {checkpoint}. `roomacoustics test` scores it.")
+    return 0

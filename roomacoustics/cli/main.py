@@ -1,0 +1,46 @@
+"""The dispatcher. It imports a command only when it is called, so that help comes at once."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+import roomacoustics
+from roomacoustics.errors import UserError
+
+COMMANDS = {
+    "fit": "train a model: roomacoustics fit --config quickstart.yaml",
+    "validate": "score a checkpoint on the validation rooms",
+    "test": "score a checkpoint on the test rooms; by default the best of the newest run",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    command = _parser().parse_args(arguments[:1]).command
+    try:
+        return importlib.import_module(f"roomacoustics.cli.{command}").run(arguments[1:])
+    except UserError as error:
+        return _fail(str(error), error.exit_status)
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    except KeyboardInterrupt:
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="roomacoustics",
+        description=roomacoustics.__doc__,
+        epilog="`roomacoustics COMMAND --help` lists a command's options.",
+    )
+    parser.add_argument("--version", action="version", version=f"roomacoustics {roomacoustics.__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True, title="commands")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def _fail(message: str, exit_status: int) -> int:
+    print("error:", *message.splitlines(), file=sys.stderr)
+    return exit_status

@@ -1,0 +1,61 @@
+"""The settings that a checkpoint brings to a command, so that `--ckpt_path` alone is enough."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from roomacoustics.errors import UserError
+from roomacoustics.training import checkpoints
+from roomacoustics.training.architectures import ARCHITECTURES
+
+# Settings of the recipe. Those of the machine (devices, workers) and those that can name a class stay behind.
+_RECIPE_TRAINER_KEYS = (
+    "accumulate_grad_batches",
+    "check_val_every_n_epoch",
+    "deterministic",
+    "gradient_clip_algorithm",
+    "gradient_clip_val",
+    "limit_train_batches",
+    "limit_val_batches",
+    "log_every_n_steps",
+    "max_epochs",
+    "max_steps",
+    "min_epochs",
+    "min_steps",
+    "overfit_batches",
+    "precision",
+    "val_check_interval",
+)
+
+
+def stored_settings(path: Path, resuming: bool) -> dict[str, Any]:
+    """A partial config. It names no class but one of `ARCHITECTURES`, so parsing it imports nothing."""
+    checkpoint = checkpoints.read_checkpoint(path)
+    header = checkpoint[checkpoints.KEY]
+    config = header.get("config", {})
+    settings = {key: config[key] for key in ("seed_everything", "data", "checkpoints") if key in config}
+    settings["data"] = {**settings.get("data", {}), "workers": None}
+    # Someone else's checkpoint must not send results to their team, or switch on uploads of audio.
+    settings["wandb"] = {key: value for key, value in config.get("wandb", {}).items() if _is_safe(key, value)}
+    if resuming:
+        trainer = config.get("trainer", {})
+        settings["trainer"] = {key: trainer[key] for key in _RECIPE_TRAINER_KEYS if key in trainer}
+    hyper_parameters = dict(checkpoint["hyper_parameters"])
+    if _names_a_class([settings, hyper_parameters]):
+        raise UserError(f"{path}: its settings name a class to import, which is never done; it is not ours")
+    if architecture := ARCHITECTURES.get(header["architecture"]):
+        class_path = f"{architecture.__module__}.{architecture.__name__}"
+        settings["model"] = {"class_path": class_path, "init_args": hyper_parameters}
+    return settings
+
+
+def _is_safe(key: str, value: Any) -> bool:
+    return key in ("project", "group") or (key == "mode" and value in ("offline", "disabled"))
+
+
+def _names_a_class(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return any(_names_a_class(item) for pair in value.items() for item in pair)
+    if isinstance(value, list | tuple):
+        return any(map(_names_a_class, value))
+    return isinstance(value, str) and ("class_path" in value or value == "_instantiator")

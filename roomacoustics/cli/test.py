@@ -1,0 +1,9 @@
+"""`roomacoustics test`."""
+
+from collections.abc import Sequence
+
+from roomacoustics.cli.scoring import score
+
+
+def run(arguments: Sequence[str]) -> int:
+    return score("test", "test", arguments)

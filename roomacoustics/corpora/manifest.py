@@ -1,0 +1,167 @@
+"""A corpus folder's manifests, checked and split."""
+
+import hashlib
+import os
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from roomacoustics.corpora.table import Row, read_table
+from roomacoustics.errors import UserError
+
+SPLITS = ("train", "val", "test")
+_SPLIT_SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+_VAL_SHARE = _TEST_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """One of the CSV files of a corpus folder."""
+
+    name: str
+    group_column: str
+    """What must not cross splits."""
+    group_noun: str
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.name}.csv"
+
+    @property
+    def required_columns(self) -> list[str]:
+        return list(dict.fromkeys(["path", self.group_column]))
+
+
+RESPONSES = Manifest("rirs", "room", "room")
+SPEECH = Manifest("speech", "speaker", "speaker")
+NOISE = Manifest("noise", "path", "noise recording")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An audio file, as one manifest row describes it."""
+
+    path: Path
+    group: str
+    """Its room, its speaker or, for noise, its own name."""
+    split: str
+    place: str
+    """The manifest and row, for messages."""
+    channel: int | None = None
+    volume_m3: float | None = None
+    has_direct_sound: bool = True
+
+
+@dataclass(frozen=True)
+class Corpus:
+    responses: list[Entry]
+    speech: list[Entry]
+    noise: list[Entry]
+
+
+def read_corpus(root: Path) -> Corpus:
+    if not root.is_dir():
+        raise UserError(f"{root}: no such folder; give the folder that holds rirs.csv and speech.csv")
+    has_noise = (root / NOISE.file_name).exists()
+    return Corpus(
+        responses=read_entries(root, RESPONSES),
+        speech=read_entries(root, SPEECH),
+        noise=read_entries(root, NOISE) if has_noise else [],
+    )
+
+
+def read_entries(root: Path, manifest: Manifest) -> list[Entry]:
+    rows = read_table(root / manifest.file_name, manifest.required_columns).rows
+    paths = [audio_path(root, row) for row in rows]
+    names = [_portable(row["path"]) if manifest is NOISE else row[manifest.group_column] for row in rows]
+    keys = [name if manifest is NOISE else group_key(name) for name in names]
+    first_spellings = dict(zip(reversed(keys), reversed(names), strict=True))
+    splits = _declared_splits(rows, keys, names, manifest.group_noun)
+    volumes_m3 = _volumes_m3(rows, keys) if manifest is RESPONSES else {}
+    entries = [
+        Entry(
+            path=path,
+            group=first_spellings[key],
+            split=splits.get(key) or seeded_split(key),
+            place=row.place,
+            channel=_channel(row),
+            volume_m3=volumes_m3.get(key),
+            has_direct_sound=row["direct_sound"].casefold() != "unreliable",
+        )
+        for row, path, key in zip(rows, paths, keys, strict=True)
+    ]
+    _refuse_files_in_two_splits(entries)
+    return entries
+
+
+def audio_path(root: Path, row: Row) -> Path:
+    return root / _portable(row["path"])
+
+
+def group_key(name: str) -> str:
+    """'Hall A' and 'hall  a' are one room, so that a slip of the keyboard cannot leak it across splits."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def seeded_split(key: str) -> str:
+    """A split that depends on the name alone, so it stays put when other rows come and go."""
+    position = int.from_bytes(hashlib.sha256(key.encode()).digest()[:4]) / 2**32
+    if position < _TEST_SHARE:
+        return "test"
+    return "val" if position < _TEST_SHARE + _VAL_SHARE else "train"
+
+
+def _portable(path: str) -> str:
+    return os.path.normpath(path.replace("\\", "/")).replace(os.sep, "/")
+
+
+def _declared_splits(rows: Sequence[Row], keys: Sequence[str], names: Sequence[str], noun: str) -> dict[str, str]:
+    first: dict[str, tuple[str, int]] = {}
+    for row, key, name in zip(rows, keys, names, strict=True):
+        if not (text := row["split"].casefold()):
+            continue
+        split = _SPLIT_SPELLINGS.get(text, text)
+        if split not in SPLITS:
+            raise row.error(f"split '{row['split']}' is not train, val or test")
+        other, line = first.setdefault(key, (split, row.line))
+        if other != split:
+            raise row.error(f"{noun} '{name}' is in {split} here and in {other} in row {line}; keep it in one split")
+    return {key: split for key, (split, _) in first.items()}
+
+
+def _volumes_m3(rows: Sequence[Row], keys: Sequence[str]) -> dict[str, float]:
+    """Each room's volume. One row that states it is enough."""
+    if rows and "volume_m3" not in rows[0].cells and "volume" in rows[0].cells:
+        raise UserError(f"{rows[0].file}: the column 'volume' has no unit; name it volume_m3")
+    first: dict[str, tuple[float, int]] = {}
+    for row, key in zip(rows, keys, strict=True):
+        if (volume_m3 := row.number("volume_m3")) is None:
+            continue
+        if volume_m3 <= 0:
+            raise row.error(f"volume_m3 is {row['volume_m3']} but must be positive; leave it empty if unknown")
+        other_m3, line = first.setdefault(key, (volume_m3, row.line))
+        if other_m3 != volume_m3:
+            raise row.error(
+                f"room '{row['room']}' has volume_m3 {volume_m3:.10g} here and {other_m3:.10g} in row {line}; "
+                "give it one volume"
+            )
+    return {key: volume_m3 for key, (volume_m3, _) in first.items()}
+
+
+def _channel(row: Row) -> int | None:
+    channel = row.number("channel")
+    if channel is not None and (channel < 0 or not channel.is_integer()):
+        raise row.error(f"channel is {row['channel']} but must be 0, 1, 2 and so on")
+    return None if channel is None else int(channel)
+
+
+def _refuse_files_in_two_splits(entries: Sequence[Entry]) -> None:
+    first: dict[Path, Entry] = {}
+    for entry in entries:
+        other = first.setdefault(entry.path, entry)
+        if other.split != entry.split:
+            raise UserError(
+                f"{entry.place}: {entry.path} is in {entry.split} as '{entry.group}' and in {other.split} as "
+                f"'{other.group}'; keep it in one split"
+            )

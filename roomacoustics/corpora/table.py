@@ -1,0 +1,141 @@
+"""CSV tables as people and spreadsheets save them."""
+
+import csv
+import io
+import itertools
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+
+from roomacoustics.errors import UserError
+
+MAX_ROWS = 1_000_000
+MAX_BYTES = 2**30
+_DELIMITERS = ",;\t|"
+_MAX_TITLE_ROWS = 50
+_NO_NUMBER = {"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"}
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    file: Path
+    line: int
+    cells: dict[str, str]
+    delimiter: str
+
+    def __getitem__(self, column: str) -> str:
+        """The cell's text; empty if the table has no such column."""
+        return self.cells.get(column, "")
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}, row {self.line}"
+
+    def error(self, cause: str) -> UserError:
+        return UserError(f"{self.place}: {cause}")
+
+    def number(self, column: str) -> float | None:
+        """The cell as a number with a decimal point or comma, or None if it has none."""
+        text = self[column]
+        if text.casefold() in _NO_NUMBER:
+            return None
+        # In a comma-separated file a point is a decimal point; elsewhere it may group thousands.
+        marks = "," if self.delimiter == "," else ",."
+        if re.fullmatch(rf"[1-9]\d{{0,2}}[{marks}]\d{{3}}", text):
+            whole, fraction = text[:-4], text[-3:]
+            raise self.error(
+                f"{column} '{text}' is ambiguous; write {whole}{fraction} or {whole}.{fraction}0"
+            )
+        try:
+            value = float(_without_grouping(text).replace(",", "."))
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            raise self.error(f"{column} '{text}' is not a number; write digits alone, or leave it empty")
+        return value
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[str]
+    rows: list[Row]
+    delimiter: str
+
+
+def read_table(path: Path, required: Sequence[str]) -> Table:
+    """The rows below the first line that names every required column. Column names are lower_case."""
+    text = _read_text(path)
+    try:
+        delimiter, header_index = _find_header(path, text, required)
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        columns = [_column_name(cell) for cell in next(itertools.islice(reader, header_index, None))]
+        if repeated := {name for name in columns if name and columns.count(name) > 1}:
+            raise UserError(f"{path}, row {reader.line_num}: two columns are named '{min(repeated)}'; rename one")
+        rows = []
+        for record in reader:
+            cells = [cell.strip() for cell in record]
+            row = Row(path, reader.line_num, dict(zip(columns, cells, strict=False)), delimiter)
+            if any(cells[len(columns) :]):
+                raise row.error(f"more cells than columns; quote any cell that holds '{delimiter}'")
+            if not any(cells):
+                continue
+            for column in required:
+                if not row[column]:
+                    raise row.error(f"'{column}' is empty; fill it in or remove the row")
+            rows.append(row)
+    except csv.Error as error:
+        raise UserError(f"{path}: not a readable table ({error}); look for an unclosed quote") from error
+    return Table(columns, rows, delimiter)
+
+
+def _read_text(path: Path) -> str:
+    if not path.is_file():
+        raise UserError(f"{path}: no such file; a corpus folder needs rirs.csv and speech.csv")
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MiB")
+    match = charset_normalizer.from_bytes(
+        path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
+    ).best()
+    if match is None:
+        raise UserError(f"{path}: not text; save it as CSV in UTF-8")
+    text = str(match)
+    if max(text.count("\n"), text.count("\r")) > MAX_ROWS + 1:
+        raise UserError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
+    return text
+
+
+def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int]:
+    """The delimiter and the index of the record that best names the required columns."""
+    top = io.StringIO(text[:65536], newline="").readlines()[:_MAX_TITLE_ROWS]
+    candidates = []
+    for delimiter in _DELIMITERS:
+        for index, record in enumerate(csv.reader(top, delimiter=delimiter, skipinitialspace=True)):
+            names = {_column_name(cell) for cell in record}
+            candidates.append(([name for name in required if name not in names], index, -len(names), delimiter))
+    missing, index, _, delimiter = min(
+        candidates, key=lambda c: (len(c[0]), *c[1:3]), default=(list(required), 0, 0, ",")
+    )
+    if missing:
+        raise UserError(
+            f"{path}, row {index + 1}: no '{missing[0]}' column; the header must name {' and '.join(required)}"
+        )
+    return delimiter, index
+
+
+def _column_name(cell: str) -> str:
+    """'Volume (m³)' and 'volume_m3' are the same column."""
+    return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", cell).casefold()))
+
+
+def _without_grouping(text: str) -> str:
+    """Drop thousands separators that cannot be a decimal mark: 1 200, 1'200, 1,200.5 or 1.200.000."""
+    for pattern in (r"(?P<mark>[\s'’])\d{3}", r"(?P<mark>[,.])\d{3}(?=[,.])"):  # noqa: RUF001
+        match = re.fullmatch(rf"\d{{1,3}}{pattern}((?P=mark)\d{{3}})*((?!(?P=mark))[,.]\d+)?", text)
+        if match:
+            return text.replace(match["mark"], "")
+    return text

@@ -1,0 +1,117 @@
+"""Banks: signals at 16 kHz in the cache folder, made once and then memory-mapped.
+
+A bank is a list of shards. Each is a file of samples and a JSON index, named after everything that went
+into them, so a change rebuilds only the shards that it touches and a killed job keeps those it finished.
+"""
+
+import functools
+import hashlib
+import json
+import os
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import platformdirs
+from filelock import FileLock
+
+from roomacoustics.console import with_progress
+from roomacoustics.files import atomic_writer, remove_partial_files, write_json
+
+RECIPE_VERSION = 1
+"""Raise this when decoding, labels, the simulator or the synthetic sources would give other numbers."""
+
+
+@dataclass(frozen=True)
+class Signal:
+    samples: np.ndarray
+    labels: dict[str, float | None] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to make one shard."""
+
+    inputs: Any
+    """All that its content depends on, as JSON."""
+    make: Callable[[], Iterable[Signal]]
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """Where a signal lies in a shard."""
+
+    shard: str
+    dtype: str
+    start: int
+    length: int
+    labels: dict[str, float | None]
+
+    def samples(self) -> np.ndarray:
+        return _mapped(self.shard, self.dtype)[self.start : self.start + self.length]
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("ROOMACOUSTICS_CACHE") or platformdirs.user_cache_dir("roomacoustics")).absolute()
+
+
+def digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
+
+
+def load_bank(name: str, recipes: Sequence[Recipe]) -> list[Stored]:
+    """Every recipe's signals in order, making those that the cache lacks."""
+    folder = cache_folder() / name.replace(" ", "-")
+    shards = [folder / f"{digest([RECIPE_VERSION, recipe.inputs])}.pcm" for recipe in recipes]
+    indexes = [_read_index(shard) for shard in shards]
+    if not all(indexes):
+        _make_missing(name, folder, dict(zip(shards, recipes, strict=True)))
+        indexes = [_read_index(shard) for shard in shards]
+    return [stored for index in indexes for stored in index]
+
+
+def _make_missing(name: str, folder: Path, recipes: dict[Path, Recipe]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "lock"):
+        # Another job may have made them while this one waited for the lock.
+        missing = {shard: recipe for shard, recipe in recipes.items() if not _read_index(shard)}
+        if not missing:
+            return
+        remove_partial_files(folder)
+        # Idle workers leave soon, so that they hold no memory during training and do not outlive a kill.
+        with joblib.parallel_config("loky", idle_worker_timeout=5), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "A worker stopped while")
+            workers = joblib.Parallel(min(len(missing), joblib.cpu_count()), return_as="generator_unordered")
+            done = workers(joblib.delayed(_write_shard)(shard, recipe) for shard, recipe in missing.items())
+            for _ in with_progress(done, f"Preparing {name}", len(missing)):
+                pass
+
+
+def _write_shard(shard: Path, recipe: Recipe) -> None:
+    index = []
+    with atomic_writer(shard) as file:
+        for signal in recipe.make():
+            file.write(signal.samples.tobytes())
+            index.append([signal.samples.dtype.str, len(signal.samples), signal.labels])
+    write_json(shard.with_suffix(".json"), index)
+
+
+def _read_index(shard: Path) -> list[Stored]:
+    """The shard's signals, or none if it is absent or damaged."""
+    signals, start, name = [], 0, str(shard)
+    try:
+        for dtype, length, labels in json.loads(shard.with_suffix(".json").read_bytes()):
+            signals.append(Stored(name, dtype, start, length, labels))
+            start += length
+        return signals if signals and shard.stat().st_size == start * np.dtype(dtype).itemsize else []
+    except (FileNotFoundError, ValueError):
+        return []
+
+
+@functools.lru_cache(maxsize=128)  # Each map holds a file descriptor, and macOS allows 256.
+def _mapped(shard: str, dtype: str) -> np.ndarray:
+    return np.asarray(np.memmap(shard, dtype, mode="r"))

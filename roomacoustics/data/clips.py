@@ -1,0 +1,105 @@
+"""The workers' half of making a clip: cutting its speech, response and noise from the banks."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from roomacoustics.audio import SAMPLE_RATE_HZ
+from roomacoustics.data.bank import Stored
+from roomacoustics.data.plan import Plan, Planner
+
+_SEAM_FADE = np.linspace(0, 1, SAMPLE_RATE_HZ // 200, dtype=np.float32)
+_FFT_STEP = 4096
+
+
+class Ingredients(NamedTuple):
+    """A batch before mixing.
+
+    `speech` is one period of a loop, a little longer than the clip, and `response` is wrapped round to the
+    same length. Their circular convolution is exactly what a room sounds like once that loop has played for
+    ever: it rings from the clip's first sample, no tail is cut, and every room costs the same short FFT.
+    """
+
+    speech: Tensor
+    response: Tensor
+    noise: Tensor
+    snr_db: Tensor
+    labels: Tensor
+    """One column per target, in its own unit, and NaN where there is no label."""
+    numbers: Tensor
+    """Each clip's number in its planner."""
+
+
+class ClipDataset(Dataset):
+    def __init__(self, planner: Planner, targets: Sequence[str], clip_s: float) -> None:
+        self.planner = planner
+        self.targets = targets
+        self.clip_samples = round(clip_s * SAMPLE_RATE_HZ)
+        self.loop_samples = math.ceil((self.clip_samples + SAMPLE_RATE_HZ / 20) / _FFT_STEP) * _FFT_STEP
+
+    def __len__(self) -> int:
+        return len(self.planner)
+
+    def __getitems__(self, numbers: Sequence[int]) -> Ingredients:
+        """Cut straight into the batch's arrays, which saves stacking them afterwards."""
+        plans = [self.planner[number] for number in numbers]
+        speech = np.empty((len(plans), self.loop_samples), np.float32)
+        response = np.zeros_like(speech)
+        noise = np.empty((len(plans), self.clip_samples), np.float32)
+        for row, plan in enumerate(plans):
+            _cut(self.planner.recordings(plan.speaker), plan.rng, speech[row])
+            speech[row, : len(_SEAM_FADE)] *= _SEAM_FADE
+            speech[row, -len(_SEAM_FADE) :] *= _SEAM_FADE[::-1]
+            _wrap(plan.response.stored.samples(), response[row])
+            self._cut_noise(plan, noise[row])
+        labels = [[plan.response.labels[target] for target in self.targets] for plan in plans]
+        return Ingredients(
+            speech=torch.from_numpy(speech),
+            response=torch.from_numpy(response),
+            noise=torch.from_numpy(noise),
+            snr_db=torch.tensor([plan.snr_db for plan in plans], dtype=torch.float32),
+            labels=torch.from_numpy(np.array(labels, np.float32)),
+            numbers=torch.tensor(numbers),
+        )
+
+    def _cut_noise(self, plan: Plan, out: np.ndarray) -> None:
+        if plan.noise == "white":
+            plan.rng.standard_normal(dtype=np.float32, out=out)
+        elif plan.noise == "recorded":
+            noises = self.planner.sources.noises
+            _cut([noises[plan.rng.integers(len(noises))]], plan.rng, out)
+        else:
+            out[:] = 0
+            talker = np.empty_like(out)
+            for babbler in plan.babblers:
+                _cut(self.planner.recordings(babbler), plan.rng, talker)
+                talker /= np.sqrt(np.einsum("i,i", talker, talker)) + 1
+                out += talker
+
+
+def as_batch(ingredients: Ingredients) -> Ingredients:
+    """The collate function for `ClipDataset`, whose batches come ready made."""
+    return ingredients
+
+
+def _cut(recordings: Sequence[Stored], rng: np.random.Generator, out: np.ndarray) -> None:
+    """Fill `out` from a random point of a random recording, going on with others if it ends."""
+    samples = recordings[rng.integers(len(recordings))].samples()
+    spare = len(samples) - len(out)
+    samples = samples[rng.integers(spare + 1 if spare >= 0 else len(samples)) :]
+    while len(samples) < len(out):
+        out[: len(samples)] = samples
+        out = out[len(samples) :]
+        samples = recordings[rng.integers(len(recordings))].samples()
+    out[:] = samples[: len(out)]
+
+
+def _wrap(response: np.ndarray, out: np.ndarray) -> None:
+    for start in range(0, len(response), len(out)):
+        lap = response[start : start + len(out)]
+        out[: len(lap)] += lap

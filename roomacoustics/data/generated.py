@@ -1,0 +1,95 @@
+"""Banks of simulated rooms, synthetic talkers and generated noise. Each split has its own."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+
+import numpy as np
+
+from roomacoustics.acoustics.labels import measure_labels
+from roomacoustics.audio import SAMPLE_RATE_HZ
+from roomacoustics.corpora.manifest import SPLITS
+from roomacoustics.data.bank import Recipe, Signal, Stored, load_bank
+from roomacoustics.data.measured import to_pcm16
+from roomacoustics.data.synthetic import synthesise_noise, synthesise_talker
+from roomacoustics.errors import require
+
+VOLUME_LIMITS_M3 = (10, 100_000)
+_SIGNALS_PER_SHARD = 100
+_TALKERS = {"train": 48, "val": 12, "test": 12}
+_NOISES = {"train": 16, "val": 4, "test": 4}
+_RECORDING_S = 20
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """The bank of simulated rooms.
+
+    Args:
+        rooms: Training rooms, with one response each.
+        held_out_rooms: Validation rooms, and as many test rooms, of the built-in corpus.
+        min_volume_m3: The smallest room.
+        max_volume_m3: The largest room.
+        seed: Another seed gives other rooms.
+    """
+
+    rooms: int = 4000
+    held_out_rooms: int = 40
+    min_volume_m3: float = 10.0
+    max_volume_m3: float = 100_000.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require(min(self.rooms, self.held_out_rooms) > 0, "data.simulation needs 1 room or more in each split")
+        require(self.seed >= 0, "data.simulation.seed must not be negative")
+        low_m3, high_m3 = VOLUME_LIMITS_M3
+        require(
+            low_m3 <= self.min_volume_m3 <= self.max_volume_m3 <= high_m3,
+            f"data.simulation needs {low_m3} <= min_volume_m3 <= max_volume_m3 <= {high_m3}",
+        )
+
+
+def simulated_room_bank(simulation: Simulation, split: str) -> list[Stored]:
+    count = simulation.rooms if split == "train" else simulation.held_out_rooms
+    volume_range_m3 = (float(simulation.min_volume_m3), float(simulation.max_volume_m3))
+    return _bank("simulated rooms", simulate_room, count, split, simulation.seed, volume_range_m3)
+
+
+def synthetic_speech_bank(split: str) -> list[Stored]:
+    return _bank("synthetic speech", _talker, _TALKERS[split], split, 0)
+
+
+def generated_noise_bank(split: str) -> list[Stored]:
+    return _bank("generated noise", _noise, _NOISES[split], split, 0)
+
+
+def simulate_room(rng: np.random.Generator, volume_range_m3: tuple[float, float]) -> Signal:
+    # Here, so that prepared banks train where pyroomacoustics is not installed.
+    from roomacoustics.acoustics.rooms import draw_room
+    from roomacoustics.acoustics.simulation import simulate_response
+
+    room = draw_room(rng, volume_range_m3)
+    response = simulate_response(room, rng, SAMPLE_RATE_HZ)
+    return Signal(response, {"volume_m3": room.volume_m3, **asdict(measure_labels(response, SAMPLE_RATE_HZ))})
+
+
+def _talker(rng: np.random.Generator) -> Signal:
+    return Signal(to_pcm16(synthesise_talker(rng, _RECORDING_S)))
+
+
+def _noise(rng: np.random.Generator) -> Signal:
+    return Signal(to_pcm16(synthesise_noise(rng, _RECORDING_S)))
+
+
+def _bank(
+    name: str, make: Callable[..., Signal], count: int, split: str, seed: int, *settings: object
+) -> list[Stored]:
+    recipes = []
+    for start in range(0, count, _SIGNALS_PER_SHARD):
+        seeds = [[seed, SPLITS.index(split), n] for n in range(start, min(start + _SIGNALS_PER_SHARD, count))]
+        recipes.append(Recipe([seeds, settings], functools.partial(_make_all, make, seeds, settings)))
+    return load_bank(name, recipes)
+
+
+def _make_all(make: Callable[..., Signal], seeds: list[list[int]], settings: tuple) -> list[Signal]:
+    return [make(np.random.default_rng(seed), *settings) for seed in seeds]

@@ -1,0 +1,192 @@
+"""The LightningDataModule."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import joblib
+import torch
+from lightning import LightningDataModule
+from torch.utils.data import DataLoader, DistributedSampler, Sampler
+
+from roomacoustics.console import say
+from roomacoustics.corpora.manifest import RESPONSES, SPLITS
+from roomacoustics.data.clips import ClipDataset, Ingredients, as_batch
+from roomacoustics.data.generated import Simulation
+from roomacoustics.data.mixing import Clips, mix
+from roomacoustics.data.plan import NOISE_KINDS, EvaluationPlanner, NoiseKind, Planner, TrainingPlanner
+from roomacoustics.data.sampler import StreamSampler
+from roomacoustics.data.sources import Room, Sources, built_in_sources, corpus_sources, simulated_rooms
+from roomacoustics.errors import UserError, require
+from roomacoustics.targets import TARGETS
+
+_SPLITS_OF_STAGE = {"fit": SPLITS, "validate": ("val",), "test": ("test",)}
+
+
+class RoomDataModule(LightningDataModule):
+    """Clips of dry speech * room response + noise, made as they are needed.
+
+    Args:
+        root: A corpus folder. Without one, the built-in simulated corpus is used.
+        batch_size: Clips per step and process.
+        clips_per_epoch: Training clips between validations, over all processes. No clip comes twice.
+        val_clips_per_room: Clips scored for each validation room.
+        test_clips_per_room: Clips scored for each test room.
+        clip_s: The length of a clip.
+        simulated_share: The share of training clips from simulated rooms, when there is a corpus folder.
+        simulation: The bank of simulated rooms.
+        noises: The kinds of noise, used equally often.
+        snrs_db: The signal-to-noise ratios, used equally often.
+        workers: Loader processes. By default up to 8 beside a GPU, and none on a CPU, whose cores the
+            network needs.
+        seed: The seed of the training stream; by default the run's. Scored clips never depend on it.
+    """
+
+    def __init__(
+        self,
+        root: str | Path | None = None,
+        batch_size: int = 16,
+        clips_per_epoch: int = 19_200,
+        val_clips_per_room: int = 24,
+        test_clips_per_room: int = 36,
+        clip_s: float = 4.0,
+        simulated_share: float = 0.5,
+        simulation: Simulation = Simulation(),  # noqa: B008
+        noises: Sequence[NoiseKind] = NOISE_KINDS,
+        snrs_db: Sequence[float] = (0.0, 10.0, 20.0, 30.0),
+        workers: int | None = None,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__()
+        require(
+            min(batch_size, clips_per_epoch, val_clips_per_room, test_clips_per_room) > 0,
+            "data.batch_size and the numbers of clips must be 1 or more",
+        )
+        require(1 <= clip_s <= 60, "data.clip_s must be from 1 to 60")
+        require(0 <= simulated_share <= 1, "data.simulated_share must be from 0 to 1")
+        require(noises and snrs_db, "data.noises and data.snrs_db need at least one entry each")
+        require(all(map(math.isfinite, snrs_db)), "data.snrs_db must be finite; 100 is as good as no noise")
+        require((workers or 0) >= 0 and (seed or 0) >= 0, "data.workers and data.seed must not be negative")
+        self.root = None if root is None else Path(root)
+        self.batch_size = batch_size
+        self.clips_per_epoch = clips_per_epoch
+        self.clips_per_room = {"val": val_clips_per_room, "test": test_clips_per_room}
+        self.clip_s = clip_s
+        self.simulated_share = simulated_share
+        self.simulation = simulation
+        self.noises = noises
+        self.snrs_db = snrs_db
+        self.workers = workers
+        self.seed = torch.initial_seed() if seed is None else seed
+        self.clips_seen = 0
+        self.datasets: dict[str, ClipDataset] = {}
+
+    @property
+    def room_kind(self) -> str:
+        """What the validation and test rooms are."""
+        return "simulated" if self.root is None else "measured"
+
+    @property
+    def targets(self) -> Sequence[str]:
+        return self.trainer.lightning_module.targets if self.trainer else list(TARGETS)  # type: ignore[return-value]
+
+    def setup(self, stage: str) -> None:
+        # Every process comes here and the cache's lock lets one prepare. In `prepare_data` the others would
+        # wait at a barrier, which times out on a large corpus.
+        splits = _SPLITS_OF_STAGE[stage]
+        if self.root is None:
+            sources = {split: built_in_sources(self.simulation, split) for split in splits}
+        else:
+            sources = corpus_sources(self.root, splits)
+        self.datasets = {
+            split: ClipDataset(self._planner(split, sources[split]), self.targets, self.clip_s) for split in splits
+        }
+
+    def rooms(self) -> list[Room]:
+        """Every room of the splits that are set up."""
+        return [room for clips in self.datasets.values() for room in clips.planner.rooms]
+
+    def train_dataloader(self) -> DataLoader:
+        clips = self.datasets["train"]
+        return self._loader(clips, StreamSampler(clips, self.batch_size, *self._place(), lambda: self.clips_seen))
+
+    def val_dataloader(self) -> DataLoader:
+        return self._evaluation_loader("val")
+
+    def test_dataloader(self) -> DataLoader:
+        return self._evaluation_loader("test")
+
+    def on_after_batch_transfer(self, batch: Ingredients, dataloader_idx: int) -> Clips:
+        if self.trainer and self.trainer.training:
+            self.clips_seen += self.batch_size * self.trainer.world_size
+        return mix(batch)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"clips_seen": self.clips_seen}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.clips_seen = state_dict["clips_seen"]
+
+    def _planner(self, split: str, sources: Sources) -> Planner:
+        noises = self._available_noises(split, sources)
+        share = self.simulated_share if self.root and split == "train" else 0
+        sources = replace(sources, rooms=self._labelled(sources.rooms))
+        if not sources.rooms and share < 1:
+            raise UserError(
+                f"{(self.root or Path()) / RESPONSES.file_name}: no room in the {split} split has a label for "
+                f"{' or '.join(self.targets)}; add such a room"
+            )
+        if split != "train":
+            return EvaluationPlanner(sources, noises, self.snrs_db, clips_per_room=self.clips_per_room[split])
+        return TrainingPlanner(
+            sources,
+            noises,
+            self.snrs_db,
+            simulated_rooms=self._labelled(simulated_rooms(self.simulation, split)) if share else [],
+            simulated_share=share,
+            clips_per_epoch=self.clips_per_epoch,
+            seed=self.seed,
+        )
+
+    def _labelled(self, rooms: list[Room]) -> list[Room]:
+        return [known for room in rooms if (known := room.labelled(self.targets)).responses]
+
+    def _available_noises(self, split: str, sources: Sources) -> list[NoiseKind]:
+        lacks = {}
+        if not sources.noises:
+            lacks["recorded"] = "no rows in noise.csv"
+        if len(sources.speakers) < 2:
+            lacks["babble"] = "only one speaker"
+        available = [kind for kind in self.noises if kind not in lacks]
+        if reasons := " and ".join(lacks[kind] for kind in self.noises if kind in lacks):
+            if not available:
+                raise UserError(f"{self.root}: the {split} split has {reasons}; add some, or change data.noises")
+            say(f"The {split} split has {reasons}, so its noise is {' and '.join(available)} only.")
+        return available
+
+    def _place(self) -> tuple[int, int]:
+        """How many processes there are, and which one this is."""
+        return (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
+
+    def _evaluation_loader(self, split: str) -> DataLoader:
+        # This pads the processes to equal shares. The metrics drop the repeats by clip number.
+        clips = self.datasets[split]
+        return self._loader(clips, DistributedSampler(clips, *self._place(), shuffle=False))
+
+    def _loader(self, clips: ClipDataset, sampler: Sampler) -> DataLoader:
+        device = self.trainer.strategy.root_device.type if self.trainer else "cpu"
+        workers = self.workers
+        if workers is None:
+            devices = self.trainer.num_devices if self.trainer else 1
+            workers = 0 if device == "cpu" else min(max(joblib.cpu_count() // devices - 1, 1), 8)
+        return DataLoader(
+            clips,
+            self.batch_size,
+            sampler=sampler,
+            collate_fn=as_batch,  # type: ignore[arg-type]
+            num_workers=workers,
+            persistent_workers=workers > 0,
+            pin_memory=device == "cuda",
+        )

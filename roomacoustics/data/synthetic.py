@@ -1,0 +1,61 @@
+"""A synthetic talker and generated noise, for training without any download."""
+
+import numpy as np
+import scipy.fft
+import scipy.signal
+
+from roomacoustics.audio import SAMPLE_RATE_HZ
+
+# The first three formants of six vowels, for an adult man.
+_VOWELS_HZ = np.array(
+    [[270, 2290, 3010], [530, 1840, 2480], [660, 1720, 2410], [730, 1090, 2440], [570, 840, 2410], [300, 870, 2240]]
+)
+_FORMANT_BANDWIDTHS_HZ = (90, 120, 170)
+
+
+def synthesise_talker(rng: np.random.Generator, duration_s: float) -> np.ndarray:
+    """One voice saying nonsense: words of one to four syllables, with gaps and pauses for breath."""
+    pitch_hz = rng.uniform(90, 240)
+    formant_scale = 0.85 + pitch_hz / 700
+    pace = rng.uniform(0.8, 1.25)
+    parts: list[np.ndarray] = []
+    while sum(map(len, parts)) < duration_s * SAMPLE_RATE_HZ:
+        for _ in range(rng.integers(1, 5)):
+            if rng.random() < 0.5:
+                parts.append(_consonant(rng))
+            parts.append(_vowel(rng, pitch_hz, formant_scale, rng.uniform(0.08, 0.25) / pace))
+        pause_s = rng.uniform(0.25, 0.7) if rng.random() < 0.3 else rng.uniform(0.02, 0.12)
+        parts.append(np.zeros(round(pause_s * SAMPLE_RATE_HZ)))
+    return np.concatenate(parts)
+
+
+def synthesise_noise(rng: np.random.Generator, duration_s: float) -> np.ndarray:
+    """Noise between pink and brown that swells slowly, half of the time over a mains hum."""
+    length = round(duration_s * SAMPLE_RATE_HZ)
+    times_s = np.arange(length) / SAMPLE_RATE_HZ
+    frequencies_hz = np.maximum(scipy.fft.rfftfreq(length, 1 / SAMPLE_RATE_HZ), 60)
+    spectrum = scipy.fft.rfft(rng.standard_normal(length)) * frequencies_hz ** -rng.uniform(0.4, 1)
+    noise = scipy.fft.irfft(spectrum, length)
+    noise *= (1 + rng.uniform(0, 0.5) * np.sin(2 * np.pi * rng.uniform(0.1, 2) * times_s)) / noise.std()
+    if rng.random() < 0.5:
+        mains_hz = rng.choice([50, 60])
+        for harmonic in range(1, 6):
+            noise += rng.random() / harmonic * np.sin(2 * np.pi * harmonic * mains_hz * times_s)
+    return noise
+
+
+def _vowel(rng: np.random.Generator, pitch_hz: float, formant_scale: float, duration_s: float) -> np.ndarray:
+    length = round(duration_s * SAMPLE_RATE_HZ)
+    contour_hz = pitch_hz * np.linspace(*rng.lognormal(0, 0.12, 2), length)
+    cycles = np.cumsum(contour_hz) / SAMPLE_RATE_HZ
+    sound = cycles % 1 - 0.5 + 0.02 * rng.standard_normal(length)
+    formants_hz = rng.choice(_VOWELS_HZ) * formant_scale
+    for formant_hz, bandwidth_hz in zip(formants_hz, _FORMANT_BANDWIDTHS_HZ, strict=True):
+        pole = np.exp(np.pi * (2j * formant_hz - bandwidth_hz) / SAMPLE_RATE_HZ)
+        sound = scipy.signal.lfilter([1], [1, -2 * pole.real, abs(pole) ** 2], sound)
+    return sound / sound.std() * scipy.signal.windows.tukey(length, 0.4) * rng.lognormal(0, 0.4)
+
+
+def _consonant(rng: np.random.Generator) -> np.ndarray:
+    hiss = np.diff(rng.standard_normal(round(rng.uniform(0.02, 0.1) * SAMPLE_RATE_HZ)))
+    return hiss * np.hanning(len(hiss)) * rng.uniform(0.05, 0.3)

@@ -1,0 +1,121 @@
+"""Gammatone magnitudes with low-frequency phase: the front end of Wang et al."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from nnAudio.features import STFT
+from nnAudio.librosa_functions import get_gammatone
+from torch import Tensor, nn
+
+from roomacoustics.audio import SAMPLE_RATE_HZ
+from roomacoustics.errors import require
+
+_POWER_FLOOR = 1e-7
+# These bring the log power of reverberant speech near a mean of 0 and a spread of 1.
+_CENTRE_DB = -25.0
+_SPREAD_DB = 12.0
+
+
+@dataclass(frozen=True)
+class GammatoneSettings:
+    """The front end. The defaults give the paper's 30 x 1997 block for 4 s.
+
+    Args:
+        window_samples: The Hann window. It sits in the middle of an FFT of twice its length.
+        hop_samples: The step between frames.
+        bands: Magnitude rows.
+        min_hz: The centre of the lowest band.
+        max_hz: The top of the magnitude bands.
+        phase_bands: Phase rows, and as many rows of their differences. 0 gives magnitudes alone.
+        phase_max_hz: The top of the phase bands.
+    """
+
+    window_samples: int = 64
+    hop_samples: int = 32
+    bands: int = 20
+    min_hz: float = 50.0
+    max_hz: float = 2000.0
+    phase_bands: int = 5
+    phase_max_hz: float = 500.0
+
+    def __post_init__(self) -> None:
+        require(
+            8 <= self.window_samples <= 4096 and self.window_samples % 2 == 0,
+            "features.window_samples must be even and from 8 to 4096",
+        )
+        require(self.hop_samples > 0 and self.bands > 0, "features.hop_samples and bands must be 1 or more")
+        require(self.phase_bands >= 0, "features.phase_bands must not be negative")
+        for top_hz in (self.max_hz, self.phase_max_hz):
+            require(
+                0 < self.min_hz < top_hz <= SAMPLE_RATE_HZ / 2,
+                f"features.max_hz and phase_max_hz must be above min_hz and at most {SAMPLE_RATE_HZ // 2}",
+            )
+
+    @property
+    def fft_samples(self) -> int:
+        return 2 * self.window_samples
+
+    @property
+    def rows(self) -> int:
+        return self.bands + 2 * self.phase_bands
+
+    def frames_in(self, samples: int) -> int:
+        return (samples - self.fft_samples) // self.hop_samples + 1
+
+    def samples_for(self, frames: int) -> int:
+        return (frames - 1) * self.hop_samples + self.fft_samples
+
+
+class Gammatone(nn.Module):
+    """Waveforms at 16 kHz, (batch, samples), to (batch, rows, frames) in float32 at any input gain.
+
+    The rows are the bands' log power, the phase bands' angles, and each angle's wrapped difference from the
+    one below it (from zero for the lowest). Angles are in units of pi.
+    """
+
+    fourier: Tensor
+    power_weights: Tensor
+
+    def __init__(self, settings: GammatoneSettings = GammatoneSettings()) -> None:  # noqa: B008
+        super().__init__()
+        self.settings = settings
+        window = settings.window_samples
+        stft = STFT(settings.fft_samples, win_length=window, center=False, sr=SAMPLE_RATE_HZ, verbose=False)
+        # The kernels are zero outside the window, so half of the work can go.
+        real, imaginary = (k[:, 0, window // 2 : window // 2 + window] for k in (stft.wcos, -stft.wsin))
+        # Phase is taken at the window's centre. From the frame's start, neighbouring bins would alternate
+        # in sign and cancel within a band.
+        signs = 1 - 2 * (torch.arange(len(real)) % 2)
+        phase_weights = self._weights(settings.phase_bands, settings.phase_max_hz) * signs
+        kernels = torch.cat([real, imaginary, phase_weights @ real, phase_weights @ imaginary]) / window
+        self.register_buffer("fourier", kernels.float(), persistent=False)
+        # Each band averages its bins. Otherwise a narrow band between two bins would read far too low.
+        power_weights = self._weights(settings.bands, settings.max_hz) ** 2
+        self.register_buffer("power_weights", power_weights / power_weights.sum(1, keepdim=True), persistent=False)
+
+    def forward(self, audio: Tensor) -> Tensor:
+        with torch.autocast(audio.device.type, enabled=False):
+            audio = audio.float()
+            # By the peak first: the squares of very quiet audio would underflow.
+            audio = audio / audio.abs().amax(-1, keepdim=True).clamp_min(1e-30)
+            audio = audio / audio.square().mean(-1, keepdim=True).clamp_min(1e-12).sqrt()
+            window, hop = self.settings.window_samples, self.settings.hop_samples
+            frames = audio[..., window // 2 : -(window // 2)].unfold(-1, window, hop)
+            bins, phase_bands = self.power_weights.shape[1], self.settings.phase_bands
+            spectra = self.fourier @ frames.mT
+            real, imaginary, band_real, band_imaginary = spectra.split([bins, bins, phase_bands, phase_bands], -2)
+
+            power = self.power_weights @ torch.addcmul(real.square(), imaginary, imaginary)
+            levels = (10 * torch.log10(power + _POWER_FLOOR) - _CENTRE_DB) / _SPREAD_DB
+            phases = torch.atan2(band_imaginary, band_real) / math.pi
+            steps = torch.cat([phases[..., :1, :], phases.diff(dim=-2)], -2)
+            return torch.cat([levels, phases, steps - 2 * torch.round(steps / 2)], -2)
+
+    def _weights(self, bands: int, max_hz: float) -> Tensor:
+        """Each band's gain at each FFT bin, 1 at its centre frequency."""
+        size = self.settings.fft_samples
+        if not bands:
+            return torch.zeros(0, size // 2 + 1)
+        weights = get_gammatone(SAMPLE_RATE_HZ, size, bands, self.settings.min_hz, max_hz)
+        return torch.tensor(weights * size, dtype=torch.float32)

@@ -1,0 +1,89 @@
+"""The audio spectrogram transformer: a timm ViT over overlapping patches of the feature block."""
+
+import timm
+import torch
+from timm.models.vision_transformer import VisionTransformer
+from torch import Tensor, nn
+from torch.nn import functional
+
+from roomacoustics.errors import UsageError, UserError, require
+
+
+class SpectrogramTransformer(nn.Module):
+    """(batch, rows, frames) to the [CLS] embedding, (batch, width), for any number of frames from one patch.
+
+    It starts with random weights: `load_imagenet_weights` replaces them.
+    """
+
+    def __init__(
+        self,
+        rows: int = 30,
+        frames: int = 1997,
+        backbone: str = "vit_base_patch16_224.augreg2_in21k_ft_in1k",
+        frequency_stride: int = 14,
+        time_stride: int = 10,
+        depth: int | None = None,
+    ) -> None:
+        super().__init__()
+        vit = _create_vit(backbone, pretrained=False)
+        patch = vit.patch_embed.patch_size[0]
+        require(min(rows, frames) >= patch, f"{backbone} needs {patch} feature rows and frames or more")
+        require(min(frequency_stride, time_stride) > 0, "the strides must be 1 or more")
+        require(depth is None or 0 < depth <= len(vit.blocks), f"depth must be from 1 to {len(vit.blocks)}")
+        self.backbone = backbone
+        self.width: int = vit.embed_dim
+        self.min_frames: int = patch
+        self.patches = nn.Conv2d(1, self.width, patch, (frequency_stride, time_stride))
+        grid = ((rows - patch) // frequency_stride + 1, (frames - patch) // time_stride + 1)
+        self.positions = nn.Parameter(nn.init.trunc_normal_(torch.empty(1, self.width, *grid), std=0.02))
+        self.class_token = nn.Parameter(nn.init.trunc_normal_(torch.empty(1, 1, self.width), std=0.02))
+        self.blocks = vit.blocks[:depth]
+        self.norm = vit.norm
+
+    def forward(self, features: Tensor) -> Tensor:
+        patches = self.patches(features[:, None])
+        # Fused attention wins everywhere but in bfloat16 on a CPU, where it takes three times as long.
+        for block in self.blocks:
+            block.attn.fused_attn = not (patches.is_cpu and patches.dtype == torch.bfloat16)
+        tokens = (patches + _resize(self.positions, patches.shape[2:])).flatten(2).mT
+        tokens = torch.cat([self.class_token.expand(len(tokens), -1, -1), tokens], 1)
+        return self.norm(self.blocks(tokens)[:, 0])
+
+    @torch.no_grad()
+    def load_imagenet_weights(self) -> None:
+        """Average the colour kernels, cut the position grid along frequency and stretch it along time."""
+        try:
+            vit = _create_vit(self.backbone, pretrained=True)
+        except Exception as error:  # The hub's client raises many kinds.
+            reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
+            raise UserError(
+                f"the pretrained weights of {self.backbone} cannot be had ({reason}); connect to "
+                "huggingface.co, or train from scratch with --model.pretrained false"
+            ) from error
+        self.patches.weight.copy_(vit.patch_embed.proj.weight.mean(1, keepdim=True))
+        self.patches.bias.copy_(vit.patch_embed.proj.bias)  # type: ignore[union-attr]
+        self.class_token.copy_(vit.cls_token + vit.pos_embed[:, :1])
+        grid = vit.pos_embed[:, 1:].mT.unflatten(2, vit.patch_embed.grid_size)
+        rows = self.positions.shape[2]
+        first = max((grid.shape[2] - rows) // 2, 0)
+        self.positions.copy_(_resize(grid[:, :, first : first + rows], self.positions.shape[2:]))
+        self.blocks.load_state_dict(vit.blocks[: len(self.blocks)].state_dict())
+        self.norm.load_state_dict(vit.norm.state_dict())
+
+
+def _create_vit(backbone: str, pretrained: bool) -> VisionTransformer:
+    # A name from timm's own registry only: "hf-hub:..." would fetch whatever a checkpoint asks for.
+    if ":" in backbone or not timm.is_model(backbone):
+        raise UsageError(f"backbone '{backbone}' is not a timm model; try vit_tiny_patch16_224")
+    try:
+        vit = timm.create_model(backbone, pretrained=pretrained, num_classes=0)
+    except RuntimeError as error:
+        raise UsageError(f"backbone '{backbone}': {error}") from error
+    is_plain = type(vit) is VisionTransformer and vit.num_prefix_tokens == 1 and vit.cls_token is not None
+    if not is_plain or vit.no_embed_class or not isinstance(vit.norm_pre, nn.Identity):
+        raise UsageError(f"backbone '{backbone}' is not a plain ViT with a class token")
+    return vit
+
+
+def _resize(positions: Tensor, grid: torch.Size) -> Tensor:
+    return positions if positions.shape[2:] == grid else functional.interpolate(positions, grid, mode="bilinear")

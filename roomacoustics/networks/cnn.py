@@ -1,0 +1,67 @@
+"""The six-layer CNN of Ick et al., as Wang et al. use it."""
+
+import torch
+from torch import Tensor, nn
+
+from roomacoustics.errors import require
+
+# Filters, kernel and pooling of each layer, as (frequency, time).
+_LAYERS = (
+    (30, (1, 10), (1, 2)),
+    (20, (1, 10), (1, 2)),
+    (10, (1, 10), (1, 2)),
+    (10, (1, 10), (1, 2)),
+    (5, (3, 9), (1, 2)),
+    (5, (3, 9), (2, 2)),
+)
+
+
+class ConvolutionStack(nn.Module):
+    """(batch, rows, frames) to (batch, channels, fewer rows, fewer frames)."""
+
+    channels = _LAYERS[-1][0]
+
+    def __init__(self) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        inputs = 1
+        for filters, kernel, pooling in _LAYERS:
+            convolution = nn.Conv2d(inputs, filters, kernel)
+            # Under torch's default, six narrow ReLU layers shrink the signal until little but bias is left.
+            nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
+            nn.init.zeros_(convolution.bias)  # type: ignore[arg-type]
+            layers += [convolution, nn.ReLU(inplace=True), nn.AvgPool2d(pooling)]
+            inputs = filters
+        self.layers = nn.Sequential(*layers).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.layers(features[:, None])
+
+    @staticmethod
+    def output_shape(rows: int, frames: int) -> tuple[int, int]:
+        for _, kernel, pooling in _LAYERS:
+            rows, frames = (rows - kernel[0] + 1) // pooling[0], (frames - kernel[1] + 1) // pooling[1]
+        require(rows > 0, "the convolutions need 6 feature rows or more; raise features.bands")
+        require(frames > 0, "the convolutions need more frames; lower features.hop_samples")
+        return rows, frames
+
+    @staticmethod
+    def frames_for(output_frames: int) -> int:
+        for _, kernel, pooling in reversed(_LAYERS):
+            output_frames = output_frames * pooling[1] + kernel[1] - 1
+        return output_frames
+
+
+class ConvolutionalNetwork(nn.Module):
+    """(batch, rows, frames) to (batch, width). Other lengths than `frames` are pooled to fit."""
+
+    def __init__(self, rows: int = 30, frames: int = 1997, dropout: float = 0.5) -> None:
+        super().__init__()
+        self.convolutions = ConvolutionStack()
+        shape = ConvolutionStack.output_shape(rows, frames)
+        self.flatten = nn.Sequential(nn.AdaptiveAvgPool2d(shape), nn.Flatten(), nn.Dropout(dropout))
+        self.width = ConvolutionStack.channels * shape[0] * shape[1]
+        self.min_frames = ConvolutionStack.frames_for(1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.flatten(self.convolutions(features))

@@ -1,0 +1,39 @@
+"""Results as one HTML page that needs no other file."""
+
+import base64
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import jinja2
+import numpy as np
+from matplotlib.figure import Figure
+
+from roomacoustics.reports.results import SUMMARY_COLUMNS, Results, format_number
+from roomacoustics.targets import Target
+
+
+def render_page(results: Results, figures: Mapping[str, Mapping[str, Figure]]) -> str:
+    """`figures` holds each target's figures under its name."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("roomacoustics.reports", "."), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters.update(number=format_number, png=_data_uri)
+    return environment.get_template("report.html.jinja").render(
+        results=results, figures=figures, columns=SUMMARY_COLUMNS, room_rows=_room_rows
+    )
+
+
+def _room_rows(results: Results, target: Target) -> list[tuple[Any, ...]]:
+    """Name, clips, label, median estimate and MeanMult, the worst room first."""
+    rows = [
+        (room, len(pairs.labels), np.median(pairs.labels), np.median(pairs.estimates), pairs.mean_mult)
+        for room, pairs in results.pairs_by("room", target).items()
+    ]
+    return sorted(rows, key=lambda row: -row[-1])
+
+
+def _data_uri(figure: Figure) -> str:
+    png = io.BytesIO()
+    figure.savefig(png, format="png", metadata={"Software": None})
+    return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"

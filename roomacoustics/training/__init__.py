@@ -1,0 +1,1 @@
+"""LightningModules, and the losses, metrics and callbacks that train and score them."""

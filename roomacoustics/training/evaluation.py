@@ -1,0 +1,51 @@
+"""From a module's estimates to the plain data that reports are made of."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from roomacoustics import __version__
+from roomacoustics.data.bank import RECIPE_VERSION
+from roomacoustics.data.module import RoomDataModule
+from roomacoustics.reports.results import Results, estimate_column
+from roomacoustics.training.metrics import Estimates, score_with_intervals
+
+METRICS_FORMAT_VERSION = 1
+
+
+def collect_results(scored: Estimates, data: RoomDataModule, split: str, **about: Any) -> Results:
+    """`about` says which model was scored, and goes into metrics.json as it is."""
+    dataset = data.datasets[split]
+    predictions = []
+    for number, estimates, labels in zip(*scored, strict=True):
+        plan = dataset.planner[int(number)]
+        row = {
+            "clip": int(number),
+            "rooms": data.room_kind,
+            "room": plan.room,
+            "response": plan.response.name,
+            "speaker": plan.speaker,
+            "noise": plan.noise,
+            "snr_db": plan.snr_db,
+        }
+        for target, estimate, label in zip(dataset.targets, estimates, labels, strict=True):
+            row |= {target: _plain(label), estimate_column(target): _plain(estimate)}
+        predictions.append(row)
+
+    metrics = {
+        "format_version": METRICS_FORMAT_VERSION,
+        "version": __version__,
+        "data_recipe": RECIPE_VERSION,
+        "rooms": data.room_kind,
+        "split": split,
+        **about,
+    }
+    rooms = [str(row["room"]) for row in predictions]
+    for column, target in enumerate(dataset.targets):
+        metrics[target] = score_with_intervals(scored.estimates[:, column], scored.labels[:, column], rooms)
+    return Results(metrics, predictions)
+
+
+def _plain(value: np.floating) -> float | None:
+    return float(f"{value:.7g}") if math.isfinite(value) else None

@@ -1,0 +1,100 @@
+"""Scores of estimates against labels, with intervals from resampling rooms."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torchmetrics import Metric
+from torchmetrics.functional import mean_absolute_error, mean_squared_error, pearson_corrcoef
+from torchmetrics.utilities import dim_zero_cat
+
+RESAMPLES = 1000
+_MIN_ROOMS_FOR_INTERVAL = 3
+
+
+class Estimates(NamedTuple):
+    """One row per clip and one column per target, in the targets' own units."""
+
+    numbers: np.ndarray
+    estimates: np.ndarray
+    labels: np.ndarray
+
+
+class EstimateCollector(Metric):
+    """Every process's estimates in the order of their clips, each clip once."""
+
+    full_state_update = False
+    numbers: list[Tensor]
+    estimates: list[Tensor]
+    labels: list[Tensor]
+
+    def __init__(self) -> None:
+        super().__init__()
+        for state in Estimates._fields:
+            self.add_state(state, [], dist_reduce_fx="cat")
+
+    def update(self, numbers: Tensor, estimates: Tensor, labels: Tensor) -> None:
+        self.numbers.append(numbers)
+        self.estimates.append(estimates)
+        self.labels.append(labels)
+
+    def compute(self) -> Estimates:
+        numbers, estimates, labels = (dim_zero_cat(getattr(self, s)).cpu() for s in Estimates._fields)
+        _, firsts = np.unique(numbers.numpy(), return_index=True)
+        # As arrays, because torchmetrics would squeeze a lone clip's tensors to scalars.
+        return Estimates(*(values.numpy()[firsts] for values in (numbers, estimates, labels)))
+
+
+def score(estimates: np.ndarray, labels: np.ndarray) -> dict[str, float | None]:
+    """The paper's metrics over the labelled clips. All but the two linear errors are of log10 values."""
+    known = ~np.isnan(labels)
+    if not known.any():
+        return {}
+    linear_estimates, linear_labels = (torch.from_numpy(values[known]).double() for values in (estimates, labels))
+    log_estimates, log_labels = linear_estimates.log10(), linear_labels.log10()
+    mae = float(mean_absolute_error(log_estimates, log_labels))
+    both_vary = all(values.max() - values.min() > 1e-6 for values in (log_estimates, log_labels))
+    return {
+        "mse": float(mean_squared_error(log_estimates, log_labels)),
+        "mae": mae,
+        "pearson": float(pearson_corrcoef(log_estimates, log_labels)) if both_vary else None,
+        "mean_mult": 10**mae,
+        "mean_abs_error": float(mean_absolute_error(linear_estimates, linear_labels)),
+        "median_abs_error": float((linear_estimates - linear_labels).abs().quantile(0.5)),
+    }
+
+
+def score_with_intervals(estimates: np.ndarray, labels: np.ndarray, rooms: Sequence[str]) -> dict[str, Any] | None:
+    """`score` with its 95% intervals, beside the best constant guess. None if no clip has a label."""
+    known = ~np.isnan(labels)
+    if not known.any():
+        return None
+    estimates, labels = estimates[known], labels[known]
+    names, room_of_clip = np.unique(np.array(rooms)[known], return_inverse=True)
+    clips_of_room = [np.flatnonzero(room_of_clip == room) for room in range(len(names))]
+    guess = float(10 ** np.median(np.log10(labels)))
+    return {
+        "rooms": len(names),
+        "clips": len(labels),
+        **score(estimates, labels),
+        "ci95": _intervals(estimates, labels, clips_of_room),
+        "constant": {"value": guess, **score(np.full_like(labels, guess), labels)},
+    }
+
+
+def _intervals(estimates: np.ndarray, labels: np.ndarray, clips_of_room: list[np.ndarray]) -> dict[str, Any]:
+    """A room's clips share its error, so resampling clips would make the intervals far too narrow."""
+    count = len(clips_of_room)
+    if count < _MIN_ROOMS_FOR_INTERVAL:
+        return dict.fromkeys(score(estimates, labels))
+    resampled = []
+    for rooms in np.random.default_rng(0).integers(count, size=(RESAMPLES, count)):
+        clips = np.concatenate([clips_of_room[room] for room in rooms])
+        resampled.append(score(estimates[clips], labels[clips]))
+    intervals = {}
+    for name in resampled[0]:
+        values = [value for scores in resampled if (value := scores[name]) is not None]
+        intervals[name] = np.percentile(values, [2.5, 97.5]).tolist() if values else None
+    return intervals

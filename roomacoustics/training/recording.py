@@ -1,0 +1,68 @@
+"""The callback that gives a command its run folder, its saved config and its loggers."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.loggers import CSVLogger, WandbLogger
+
+from roomacoustics.console import say
+from roomacoustics.data.mixing import mix
+from roomacoustics.data.module import RoomDataModule
+from roomacoustics.files import new_folder, remove_partial_files, write_text
+from roomacoustics.training import checkpoints, runs
+from roomacoustics.training.callbacks import KeepBestAndLast
+from roomacoustics.training.tracking import Tracking, log_audio, start_tracking
+
+
+class Recorder(Callback):
+    """Acts once the data has been accepted, so that bad input leaves no folder behind.
+
+    Args:
+        config: The full config, as plain data.
+        tracking: The W&B settings.
+        name: The ending of a new run folder's name.
+        run: The run folder to add to, in place of a new one.
+    """
+
+    def __init__(self, config: Mapping[str, Any], tracking: Tracking, name: str, run: Path | None) -> None:
+        self.config = config
+        self.tracking = tracking
+        self.name = name
+        self.run = run
+        self.folder = Path()
+        """Where this command writes: the run folder, or a new one in it for each scoring."""
+        self.wandb: WandbLogger | None = None
+
+    def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
+        job = {"fit": "fit", "validate": "val", "test": "test"}[stage]
+        loggers: list[Any] = []
+        if trainer.is_global_zero:
+            self.run = self.run or runs.new_run(Path(trainer.default_root_dir), self.name)
+            self.folder = self.run if job == "fit" else new_folder(self.run, job)
+            say(f"Writing to {self.folder}")
+            remove_partial_files(self.folder / runs.LAST.parent)
+            write_text(self.folder / runs.CONFIG, yaml.safe_dump(dict(self.config), sort_keys=False))
+            rooms = {"rooms": trainer.datamodule.room_kind}  # type: ignore[attr-defined]
+            self.wandb = start_tracking(self.tracking, self.run, job, {**self.config, **rooms})
+            loggers = [CSVLogger(self.folder, "logs", flush_logs_every_n_steps=1), self.wandb]
+        self.folder = trainer.strategy.broadcast(self.folder)
+        trainer.loggers = [*filter(None, loggers), *trainer.loggers]
+        if isinstance(keeper := trainer.checkpoint_callback, KeepBestAndLast):
+            keeper.folder = self.folder
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        if self.wandb and self.tracking.audio_clips:
+            data: RoomDataModule = trainer.datamodule  # type: ignore[attr-defined]
+            dataset, numbers = data.datasets["train"], range(self.tracking.audio_clips)
+            audio = mix(dataset.__getitems__(numbers)).audio.numpy()
+            log_audio(self.wandb, {f"{n}: {dataset.planner[n].summary}": audio[n] for n in numbers})
+
+    def on_save_checkpoint(self, trainer: Trainer, module: LightningModule, checkpoint: dict[str, Any]) -> None:
+        checkpoint.setdefault(checkpoints.KEY, {})["config"] = dict(self.config)
+
+    def finish(self, failed: bool) -> None:
+        if self.wandb:
+            self.wandb.experiment.finish(exit_code=int(failed))

@@ -1,0 +1,37 @@
+"""Run folders."""
+
+import time
+from pathlib import Path
+
+from roomacoustics.errors import UserError
+from roomacoustics.files import new_folder
+
+CONFIG = "config.yaml"
+BEST = Path("checkpoints", "best.ckpt")
+LAST = Path("checkpoints", "last.ckpt")
+
+
+def new_run(root: Path, name: str) -> Path:
+    return new_folder(root, f"{time.strftime('%Y%m%d-%H%M%S')}-{name}")
+
+
+def run_of(checkpoint: Path) -> Path | None:
+    """The run folder that holds a checkpoint, unless it has been copied out of it."""
+    run = checkpoint.absolute().parent.parent
+    return run if checkpoint.absolute().parent.name == LAST.parent.name and (run / CONFIG).is_file() else None
+
+
+def best_checkpoint(run: Path) -> Path:
+    """A run that stopped before its first validation has only its last."""
+    return run / BEST if (run / BEST).is_file() else run / LAST
+
+
+def newest_run(root: Path) -> Path:
+    """The run that trained most recently."""
+    checkpoints = [*root.glob(f"*/{LAST.as_posix()}"), *root.glob(f"*/{BEST.as_posix()}")]
+    if not checkpoints:
+        raise UserError(
+            f"{root}: no trained run here; run `roomacoustics fit` first, or give --ckpt_path or "
+            "--trainer.default_root_dir"
+        )
+    return max(checkpoints, key=lambda path: (path.stat().st_mtime_ns, path)).parent.parent
