@@ -140,13 +140,13 @@ def _fit_between(times_s: np.ndarray, levels_db: np.ndarray, top_db: float, bott
 def _fit_line(times_s: np.ndarray, levels_db: np.ndarray) -> Line | None:
     if len(times_s) < 3:
         return None
-    mean_s = times_s.mean()
-    offsets_s = times_s - mean_s
-    covariance = float((offsets_s * levels_db).mean())
-    slope = covariance / float((offsets_s**2).mean())
+    mean_s, mean_db = times_s.sum() / len(times_s), levels_db.sum() / len(times_s)
+    offsets_s, offsets_db = times_s - mean_s, levels_db - mean_db
+    covariance = offsets_s @ offsets_db
+    slope = float(covariance / (offsets_s @ offsets_s))
     if not slope < -1e-6:
         return None
-    return Line(float(levels_db.mean() - slope * mean_s), slope, float(1 - slope * covariance / levels_db.var()))
+    return Line(float(mean_db - slope * mean_s), slope, float(1 - slope * covariance / (offsets_db @ offsets_db)))
 
 
 def _db(energy: np.ndarray) -> np.ndarray:

@@ -95,7 +95,10 @@ def _draw_absorption(rng: np.random.Generator) -> np.ndarray:
     """Each surface is a hard finish, partly covered. One draw sets how furnished the whole room is."""
     furnishing = rng.lognormal(np.log(0.3), 0.75)
     surfaces = []
-    for coverings, weight in [(_WALL_COVERINGS, 0.7)] * 4 + [(_FLOOR_COVERINGS, 1.8), (_CEILING_COVERINGS, 1)]:
+    for coverings, weight in [(_WALL_COVERINGS, 0.7)] * 4 + [
+        (_FLOOR_COVERINGS, 1.8),
+        (_CEILING_COVERINGS, 1),
+    ]:
         covered = min(furnishing * weight * rng.lognormal(-0.2, 0.6), 0.9)
         hard, soft = rng.choice(_materials(_HARD_FINISHES)), rng.choice(_materials(coverings))
         surfaces.append((1 - covered) * hard + covered * soft)

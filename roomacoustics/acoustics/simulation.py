@@ -6,6 +6,8 @@ more often, arrives as noise that decays at the rate which the room's absorption
 """
 
 import functools
+import itertools
+import math
 
 import numpy as np
 import pyroomacoustics as pra
@@ -18,13 +20,14 @@ from roomacoustics.acoustics.rooms import BANDS_HZ, SPEED_OF_SOUND_M_PER_S, Room
 _IMAGE_ORDER = 8
 _TAIL_DROP_DB = 70
 _LEAD_S = 0.004
+_GUARD_S = 0.05  # The crossovers ring ahead of the direct sound, and the FFT wraps that round to the end.
 _SURFACES = ("west", "east", "south", "north", "floor", "ceiling")
 
 
 def simulate_response(room: Room, rng: np.random.Generator, sample_rate_hz: int) -> np.ndarray:
     """The response as float32, from just before the direct sound until its slowest band is 70 dB down."""
     direct_m = float(np.linalg.norm(room.talker_m - room.microphone_m))
-    duration_s = _LEAD_S + room.eyring_rt60_s.max() * _TAIL_DROP_DB / 60
+    duration_s = _LEAD_S + room.eyring_rt60_s.max() * _TAIL_DROP_DB / 60 + _GUARD_S
     length = scipy.fft.next_fast_len(int(duration_s * sample_rate_hz), real=True)
     start_m = direct_m - _LEAD_S * SPEED_OF_SOUND_M_PER_S
     metres_per_sample = SPEED_OF_SOUND_M_PER_S / sample_rate_hz
@@ -39,27 +42,34 @@ def simulate_response(room: Room, rng: np.random.Generator, sample_rate_hz: int)
         np.add.at(band, arrivals[in_time], band_amplitudes[in_time].astype(np.float32))
 
     response = _join_bands(bands, 10 ** (room.colouring_db / 20), sample_rate_hz)
+    response = response[: -round(_GUARD_S * sample_rate_hz)]
     return scipy.signal.sosfilt(_rumble_filter(sample_rate_hz), response).astype(np.float32)
 
 
-def shoebox(room: Room, sample_rate_hz: int, max_order: int, air_absorption: bool = False) -> pra.ShoeBox:
-    """The room in pyroomacoustics, with its talker and microphone."""
+def shoebox(room: Room, max_order: int, air_absorption: bool = False) -> pra.ShoeBox:
+    """The room in pyroomacoustics, at the sample rate (16 kHz) whose octave bands are `BANDS_HZ`."""
     materials = {
-        surface: pra.Material({"coeffs": list(absorption), "center_freqs": list(BANDS_HZ)})
+        surface: _BandedMaterial(
+            {"coeffs": absorption, "center_freqs": BANDS_HZ}, {"coeffs": 0 * absorption, "center_freqs": BANDS_HZ}
+        )
         for surface, absorption in zip(_SURFACES, room.absorption, strict=True)
     }
     box = pra.ShoeBox(
-        room.size_m, fs=sample_rate_hz, materials=materials, max_order=max_order, air_absorption=air_absorption
+        room.size_m, 2 * BANDS_HZ[-1], materials=materials, max_order=max_order, air_absorption=air_absorption
     )
     box.add_source(room.talker_m)
     box.add_microphone(room.microphone_m)
     return box
 
 
+class _BandedMaterial(pra.Material):
+    def resample(self, octave_bands: object) -> None:
+        """It is in the room's bands already, and interpolating would take a tenth of the whole simulation."""
+
+
 def _image_sources(room: Room) -> tuple[np.ndarray, np.ndarray]:
     """The length of each mirror path, and its amplitude in each band (1 at 1 m in a free field)."""
-    # At this rate pyroomacoustics' octave bands are BANDS_HZ. It renders no audio here.
-    box = shoebox(room, 2 * BANDS_HZ[-1], _IMAGE_ORDER)
+    box = shoebox(room, _IMAGE_ORDER)
     box.image_source_model()
     source = box.sources[0]
     paths_m = np.linalg.norm(source.images - room.microphone_m[:, None], axis=0)
@@ -70,9 +80,7 @@ def _image_sources(room: Room) -> tuple[np.ndarray, np.ndarray]:
     return paths_m, amplitudes
 
 
-def _diffuse_envelopes(
-    room: Room, travelled_m: np.ndarray, direct_m: float, metres_per_sample: float
-) -> np.ndarray:
+def _diffuse_envelopes(room: Room, travelled_m: np.ndarray, direct_m: float, metres_per_sample: float) -> np.ndarray:
     """The RMS amplitude, in each band and at each sample, of the sound that the image sources leave out."""
     # Sound arrives from one image per room volume, each weakened by the square of its distance.
     energy_per_sample = 4 * np.pi * metres_per_sample / room.volume_m3
@@ -91,14 +99,17 @@ def _diffuse_envelopes(
 
 def _join_bands(bands: np.ndarray, gains: np.ndarray, sample_rate_hz: int) -> np.ndarray:
     """Keep each row around its own octave and add them, through crossovers that sum to one."""
-    length = bands.shape[1]
-    frequencies_hz = np.maximum(scipy.fft.rfftfreq(length, 1 / sample_rate_hz), BANDS_HZ[0])
-    octave = np.minimum(np.log2(frequencies_hz / BANDS_HZ[0]), len(BANDS_HZ) - 1)
-    below = np.minimum(octave.astype(int), len(BANDS_HZ) - 2)
-    share_above = np.sin(np.pi / 2 * (octave - below).astype(np.float32)) ** 2
-    spectra = scipy.fft.rfft(bands) * gains[:, None].astype(np.float32)
-    bins = np.arange(len(below))
-    spectrum = spectra[below, bins] * (1 - share_above) + spectra[below + 1, bins] * share_above
+    count, length = bands.shape
+    # SciPy transforms four rows at a time, and any left over one by one.
+    rows = np.zeros((math.ceil(count / 4) * 4, length), np.float32)
+    np.multiply(bands, gains[:, None].astype(np.float32), out=rows[:count])
+    spectra = scipy.fft.rfft(rows)
+    edges = np.minimum(np.rint(np.array(BANDS_HZ) * length / sample_rate_hz).astype(int), spectra.shape[1])
+    spectrum = spectra[count - 1].copy()
+    spectrum[: edges[0]] = spectra[0, : edges[0]]
+    for band, (low, high) in enumerate(itertools.pairwise(edges)):
+        share_above = np.sin(np.pi / 2 * np.log2(np.arange(low, high, dtype=np.float32) / int(low))) ** 2
+        spectrum[low:high] = spectra[band, low:high] * (1 - share_above) + spectra[band + 1, low:high] * share_above
     return scipy.fft.irfft(spectrum, length)
 
 

@@ -35,6 +35,8 @@ def resolve_configs(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
 
 def explain(message: str, configs: Sequence[Path]) -> str:
     """The parser's complaint on one line, after the file and line of the key that it is about."""
+    if "required: model" in message:
+        return f"no model is named; give --config, such as one of {', '.join(packaged_configs())}"
     lines = [line.strip(" -") for line in message.splitlines() if line.strip()]
     unknown = re.findall(r"(?:Option|option) '([^']+)'", message)
     keys = unknown or re.findall(r'Parser key "([^"]+)"', message)
@@ -72,7 +74,7 @@ def _refuse_repeated_keys(path: Path, node: yaml.Node) -> None:
         _refuse_repeated_keys(path, value)
 
 
-def _line_of(key_path: list[str], node: yaml.Node, above: tuple[str, ...] = ()) -> int | None:
+def _line_of(key_path: list[str], node: yaml.Node | None, above: tuple[str, ...] = ()) -> int | None:
     """The first line with a key whose dotted path ends in `key_path`."""
     for key, value in node.value if isinstance(node, yaml.MappingNode) else []:
         path = (*above, *str(key.value).split("."))

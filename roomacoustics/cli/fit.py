@@ -12,6 +12,10 @@ def run(arguments: Sequence[str]) -> int:
     with cli.running():
         cli.trainer.fit(cli.model, datamodule=cli.datamodule, ckpt_path=cli.checkpoint)
     checkpoint = runs.best_checkpoint(cli.recorder.folder)
-    if cli.trainer.is_global_zero and checkpoint.exists():
+    if not cli.trainer.is_global_zero:
+        return 0
+    if not cli.recorder.has_started:
+        say("Nothing is left to train. Raise --trainer.max_epochs or --trainer.max_steps to go on.")
+    elif checkpoint.exists():
         say(f"The best checkpoint is {checkpoint}. `roomacoustics test` scores it.")
     return 0

@@ -13,7 +13,6 @@ import yaml
 from lightning import Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.fabric.utilities.warnings import disable_possible_user_warnings
-from lightning.pytorch.callbacks import TQDMProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from roomacoustics.cli.configs import explain, packaged_configs, resolve_configs
@@ -23,13 +22,24 @@ from roomacoustics.errors import UsageError
 from roomacoustics.training import runs
 from roomacoustics.training.architectures import ARCHITECTURES
 from roomacoustics.training.base import RoomModule
-from roomacoustics.training.callbacks import Checkpointing, KeepBestAndLast, LossWatch, SeedEachStep
+from roomacoustics.training.callbacks import (
+    Checkpointing,
+    KeepBestAndLast,
+    LossWatch,
+    ReportValidations,
+    SeedEachStep,
+)
 from roomacoustics.training.checkpoints import AtomicCheckpointIO
 from roomacoustics.training.hardware import best_precision, keep_freed_memory
 from roomacoustics.training.recording import Recorder
 from roomacoustics.training.tracking import Tracking
 
 DEFAULT_ROOT = "runs"
+_TRAINER_DEFAULTS = {
+    "default_root_dir": DEFAULT_ROOT,
+    "num_sanity_val_steps": 0,
+    "enable_model_summary": False,
+}
 
 
 class _ParseError(Exception):
@@ -61,7 +71,7 @@ class RoomCLI(LightningCLI):
                 RoomModule,
                 RoomDataModule,
                 save_config_callback=None,
-                trainer_defaults={"default_root_dir": DEFAULT_ROOT, "num_sanity_val_steps": 0},
+                trainer_defaults=_TRAINER_DEFAULTS,
                 seed_everything_default=0,
                 parser_class=_Parser,
                 parser_kwargs={
@@ -103,19 +113,18 @@ class RoomCLI(LightningCLI):
         given = self.config_init.trainer
         name = self.config_files[0].stem if self.config_files else type(self.model).__name__.lower()
         tracking = self.config_init.wandb if given.logger is not False else Tracking(mode="disabled")
-        self.recorder = Recorder(self._plain_config(), tracking, name, self._run_to_continue())
+        self.recorder = Recorder(self.datamodule, self._plain_config(), tracking, name, self._run_to_continue())
         callbacks = [self.recorder, *_as_list(given.callbacks)]
-        if given.enable_progress_bar is not False and not given.barebones:
-            callbacks.append(TQDMProgressBar(refresh_rate=1 if sys.stderr.isatty() else 50))
         if self.is_fit:
             watch = LossWatch(self.datamodule)
-            callbacks += [SeedEachStep(self.datamodule), watch]
+            callbacks += [SeedEachStep(self.datamodule), watch, ReportValidations(self.datamodule)]
             if given.enable_checkpointing is not False and not given.fast_dev_run:
                 callbacks.append(KeepBestAndLast(self.config_init.checkpoints, watch))
         return super().instantiate_trainer(
             callbacks=callbacks,
             logger=False if isinstance(given.logger, bool | None) else given.logger,
             enable_checkpointing=any(isinstance(callback, KeepBestAndLast) for callback in callbacks),
+            enable_progress_bar=given.enable_progress_bar is not False and sys.stderr.isatty(),
             plugins=[AtomicCheckpointIO(), *_as_list(given.plugins)],
             precision=given.precision or best_precision(given.accelerator, training=self.is_fit),
             **kwargs,
@@ -176,5 +185,6 @@ def _quieten() -> None:
     disable_possible_user_warnings()
     warnings.filterwarnings("ignore", "LightningCLI's args parameter")
     warnings.filterwarnings("ignore", ".*isinstance.treespec, LeafSpec")
+    warnings.filterwarnings("ignore", "Be aware that when using `ckpt_path`, callbacks")
     for package in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(package).setLevel(logging.WARNING)

@@ -26,6 +26,17 @@ _RECIPE_TRAINER_KEYS = (
     "precision",
     "val_check_interval",
 )
+_TEXT_KEYS = {
+    "backbone",
+    "gradient_clip_algorithm",
+    "group",
+    "mode",
+    "noises",
+    "precision",
+    "project",
+    "root",
+    "schedule",
+}
 
 
 def stored_settings(path: Path, resuming: bool) -> dict[str, Any]:
@@ -41,8 +52,8 @@ def stored_settings(path: Path, resuming: bool) -> dict[str, Any]:
         trainer = config.get("trainer", {})
         settings["trainer"] = {key: trainer[key] for key in _RECIPE_TRAINER_KEYS if key in trainer}
     hyper_parameters = dict(checkpoint["hyper_parameters"])
-    if _names_a_class([settings, hyper_parameters]):
-        raise UserError(f"{path}: its settings name a class to import, which is never done; it is not ours")
+    if _may_name_a_class([settings, hyper_parameters]):
+        raise UserError(f"{path}: its settings may name code to run, so it is not loaded")
     if architecture := ARCHITECTURES.get(header["architecture"]):
         class_path = f"{architecture.__module__}.{architecture.__name__}"
         settings["model"] = {"class_path": class_path, "init_args": hyper_parameters}
@@ -53,9 +64,10 @@ def _is_safe(key: str, value: Any) -> bool:
     return key in ("project", "group") or (key == "mode" and value in ("offline", "disabled"))
 
 
-def _names_a_class(value: Any) -> bool:
+def _may_name_a_class(value: Any, key: str = "") -> bool:
+    """The parser takes any text in the place of a group of settings for a class or a file to load."""
     if isinstance(value, Mapping):
-        return any(_names_a_class(item) for pair in value.items() for item in pair)
+        return any(_may_name_a_class(item, name) for name, item in value.items())
     if isinstance(value, list | tuple):
-        return any(map(_names_a_class, value))
-    return isinstance(value, str) and ("class_path" in value or value == "_instantiator")
+        return any(_may_name_a_class(item, key) for item in value)
+    return isinstance(value, str) and (key not in _TEXT_KEYS or "class_path" in value)

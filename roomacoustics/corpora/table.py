@@ -48,9 +48,7 @@ class Row:
         marks = "," if self.delimiter == "," else ",."
         if re.fullmatch(rf"[1-9]\d{{0,2}}[{marks}]\d{{3}}", text):
             whole, fraction = text[:-4], text[-3:]
-            raise self.error(
-                f"{column} '{text}' is ambiguous; write {whole}{fraction} or {whole}.{fraction}0"
-            )
+            raise self.error(f"{column} '{text}' is ambiguous; write {whole}{fraction} or {whole}.{fraction}0")
         try:
             value = float(_without_grouping(text).replace(",", "."))
         except ValueError:
@@ -82,6 +80,8 @@ def read_table(path: Path, required: Sequence[str]) -> Table:
             row = Row(path, reader.line_num, dict(zip(columns, cells, strict=False)), delimiter)
             if any(cells[len(columns) :]):
                 raise row.error(f"more cells than columns; quote any cell that holds '{delimiter}'")
+            if any("\n" in row[column] for column in required):
+                raise row.error("a cell runs over several lines; look for an unclosed quote above")
             if not any(cells):
                 continue
             for column in required:

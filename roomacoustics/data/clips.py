@@ -87,7 +87,7 @@ def as_batch(ingredients: Ingredients) -> Ingredients:
     return ingredients
 
 
-def _cut(recordings: Sequence[Stored], rng: np.random.Generator, out: np.ndarray) -> None:
+def _cut(recordings: list[Stored], rng: np.random.Generator, out: np.ndarray) -> None:
     """Fill `out` from a random point of a random recording, going on with others if it ends."""
     samples = recordings[rng.integers(len(recordings))].samples()
     spare = len(samples) - len(out)

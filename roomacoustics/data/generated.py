@@ -81,9 +81,7 @@ def _noise(rng: np.random.Generator) -> Signal:
     return Signal(to_pcm16(synthesise_noise(rng, _RECORDING_S)))
 
 
-def _bank(
-    name: str, make: Callable[..., Signal], count: int, split: str, seed: int, *settings: object
-) -> list[Stored]:
+def _bank(name: str, make: Callable[..., Signal], count: int, split: str, seed: int, *settings: object) -> list[Stored]:
     recipes = []
     for start in range(0, count, _SIGNALS_PER_SHARD):
         seeds = [[seed, SPLITS.index(split), n] for n in range(start, min(start + _SIGNALS_PER_SHARD, count))]

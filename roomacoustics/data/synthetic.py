@@ -8,7 +8,14 @@ from roomacoustics.audio import SAMPLE_RATE_HZ
 
 # The first three formants of six vowels, for an adult man.
 _VOWELS_HZ = np.array(
-    [[270, 2290, 3010], [530, 1840, 2480], [660, 1720, 2410], [730, 1090, 2440], [570, 840, 2410], [300, 870, 2240]]
+    [
+        [270, 2290, 3010],
+        [530, 1840, 2480],
+        [660, 1720, 2410],
+        [730, 1090, 2440],
+        [570, 840, 2410],
+        [300, 870, 2240],
+    ]
 )
 _FORMANT_BANDWIDTHS_HZ = (90, 120, 170)
 
@@ -46,7 +53,7 @@ def synthesise_noise(rng: np.random.Generator, duration_s: float) -> np.ndarray:
 
 def _vowel(rng: np.random.Generator, pitch_hz: float, formant_scale: float, duration_s: float) -> np.ndarray:
     length = round(duration_s * SAMPLE_RATE_HZ)
-    contour_hz = pitch_hz * np.linspace(*rng.lognormal(0, 0.12, 2), length)
+    contour_hz = pitch_hz * np.linspace(rng.lognormal(0, 0.12), rng.lognormal(0, 0.12), length)
     cycles = np.cumsum(contour_hz) / SAMPLE_RATE_HZ
     sound = cycles % 1 - 0.5 + 0.02 * rng.standard_normal(length)
     formants_hz = rng.choice(_VOWELS_HZ) * formant_scale

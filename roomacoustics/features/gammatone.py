@@ -12,6 +12,7 @@ from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.errors import require
 
 _POWER_FLOOR = 1e-7
+_NEGLIGIBLE_WEIGHT = 1e-14  # Smaller ones would make subnormal products, which are slow.
 # These bring the log power of reverberant speech near a mean of 0 and a spread of 1.
 _CENTRE_DB = -25.0
 _SPREAD_DB = 12.0
@@ -77,22 +78,24 @@ class Gammatone(nn.Module):
     fourier: Tensor
     power_weights: Tensor
 
-    def __init__(self, settings: GammatoneSettings = GammatoneSettings()) -> None:  # noqa: B008
+    def __init__(self, settings: GammatoneSettings = GammatoneSettings()) -> None:
         super().__init__()
         self.settings = settings
         window = settings.window_samples
         stft = STFT(settings.fft_samples, win_length=window, center=False, sr=SAMPLE_RATE_HZ, verbose=False)
         # The kernels are zero outside the window, so half of the work can go.
-        real, imaginary = (k[:, 0, window // 2 : window // 2 + window] for k in (stft.wcos, -stft.wsin))
+        real, imaginary = (k[:, 0, window // 2 : window // 2 + window].double() for k in (stft.wcos, -stft.wsin))
         # Phase is taken at the window's centre. From the frame's start, neighbouring bins would alternate
         # in sign and cancel within a band.
         signs = 1 - 2 * (torch.arange(len(real)) % 2)
         phase_weights = self._weights(settings.phase_bands, settings.phase_max_hz) * signs
-        kernels = torch.cat([real, imaginary, phase_weights @ real, phase_weights @ imaginary]) / window
-        self.register_buffer("fourier", kernels.float(), persistent=False)
         # Each band averages its bins. Otherwise a narrow band between two bins would read far too low.
         power_weights = self._weights(settings.bands, settings.max_hz) ** 2
-        self.register_buffer("power_weights", power_weights / power_weights.sum(1, keepdim=True), persistent=False)
+        power_weights /= power_weights.sum(1, keepdim=True)
+        power_weights[power_weights < _NEGLIGIBLE_WEIGHT] = 0
+        kernels = torch.cat([real, imaginary, phase_weights @ real, phase_weights @ imaginary]) / window
+        self.register_buffer("fourier", kernels.T.float().contiguous(), persistent=False)
+        self.register_buffer("power_weights", power_weights.T.float().repeat(2, 1), persistent=False)
 
     def forward(self, audio: Tensor) -> Tensor:
         with torch.autocast(audio.device.type, enabled=False):
@@ -102,20 +105,20 @@ class Gammatone(nn.Module):
             audio = audio / audio.square().mean(-1, keepdim=True).clamp_min(1e-12).sqrt()
             window, hop = self.settings.window_samples, self.settings.hop_samples
             frames = audio[..., window // 2 : -(window // 2)].unfold(-1, window, hop)
-            bins, phase_bands = self.power_weights.shape[1], self.settings.phase_bands
-            spectra = self.fourier @ frames.mT
-            real, imaginary, band_real, band_imaginary = spectra.split([bins, bins, phase_bands, phase_bands], -2)
+            spectra = frames.contiguous() @ self.fourier
+            phase_bands = self.settings.phase_bands
+            bins, band_real, band_imaginary = spectra.split([len(self.power_weights), phase_bands, phase_bands], -1)
 
-            power = self.power_weights @ torch.addcmul(real.square(), imaginary, imaginary)
+            power = (bins * bins) @ self.power_weights
             levels = (10 * torch.log10(power + _POWER_FLOOR) - _CENTRE_DB) / _SPREAD_DB
             phases = torch.atan2(band_imaginary, band_real) / math.pi
-            steps = torch.cat([phases[..., :1, :], phases.diff(dim=-2)], -2)
-            return torch.cat([levels, phases, steps - 2 * torch.round(steps / 2)], -2)
+            steps = torch.cat([phases[..., :1], phases.diff()], -1)
+            return torch.cat([levels, phases, steps - 2 * torch.round(steps / 2)], -1).mT.contiguous()
 
     def _weights(self, bands: int, max_hz: float) -> Tensor:
         """Each band's gain at each FFT bin, 1 at its centre frequency."""
         size = self.settings.fft_samples
         if not bands:
-            return torch.zeros(0, size // 2 + 1)
+            return torch.zeros(0, size // 2 + 1, dtype=torch.float64)
         weights = get_gammatone(SAMPLE_RATE_HZ, size, bands, self.settings.min_hz, max_hz)
-        return torch.tensor(weights * size, dtype=torch.float32)
+        return torch.tensor(weights * size, dtype=torch.float64)

@@ -1,5 +1,7 @@
 """The audio spectrogram transformer: a timm ViT over overlapping patches of the feature block."""
 
+from typing import Any
+
 import timm
 import torch
 from timm.models.vision_transformer import VisionTransformer
@@ -71,7 +73,7 @@ class SpectrogramTransformer(nn.Module):
         self.norm.load_state_dict(vit.norm.state_dict())
 
 
-def _create_vit(backbone: str, pretrained: bool) -> VisionTransformer:
+def _create_vit(backbone: str, pretrained: bool) -> Any:
     # A name from timm's own registry only: "hf-hub:..." would fetch whatever a checkpoint asks for.
     if ":" in backbone or not timm.is_model(backbone):
         raise UsageError(f"backbone '{backbone}' is not a timm model; try vit_tiny_patch16_224")

@@ -16,7 +16,9 @@ from roomacoustics.targets import Target
 def render_page(results: Results, figures: Mapping[str, Mapping[str, Figure]]) -> str:
     """`figures` holds each target's figures under its name."""
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("roomacoustics.reports", "."), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader("roomacoustics.reports", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
     )
     environment.filters.update(number=format_number, png=_data_uri)
     return environment.get_template("report.html.jinja").render(

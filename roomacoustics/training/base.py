@@ -27,6 +27,8 @@ from roomacoustics.training.metrics import EstimateCollector, Estimates, score
 MONITOR = "val/loss"
 _NOMINAL_CLIP_S = 4
 _WARM_UP_SHARE = 0.05
+_FREE_SETTINGS = {"compile", "dropout", "pretrained", "rt60_weight", "volume_weight"}
+_OPTIMISER_SETTINGS = {"learning_rate", "plateau_patience", "schedule", "weight_decay"}
 
 
 class RoomModule(LightningModule):
@@ -48,9 +50,6 @@ class RoomModule(LightningModule):
         plateau_patience: Validations without a gain before the rate is halved.
         compile: Train the network through `torch.compile`. Its checkpoints load either way.
     """
-
-    training_settings = frozenset({"compile", "dropout", "pretrained", "rt60_weight", "volume_weight"})
-    """What may differ from the checkpoint that is being loaded."""
 
     def __init__(
         self,
@@ -86,9 +85,9 @@ class RoomModule(LightningModule):
         self.scored: Estimates | None = None
         """The estimates of the latest validation or test."""
 
-    def attach(self, network: nn.Module, bounded: bool = False) -> None:
+    def attach(self, network: Any, bounded: bool = False) -> None:
         """Use a network that maps feature blocks of `min_frames` or more to embeddings of `width`."""
-        self.network: Any = network
+        self.network = network
         self.head = Head(self.network.width, list(self.ranges.values()), bounded)
 
     @property
@@ -122,15 +121,21 @@ class RoomModule(LightningModule):
         header.update(format_version=checkpoints.FORMAT_VERSION, architecture=type(self).__name__)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        # The weights may well fit another front end or stride, and would then give wrong answers. A resumed
-        # optimiser keeps its own rate, and would ignore a new one.
+        """Refuse settings that would silently be wrong: weights may well fit another front end or stride."""
+        architecture = checkpoint[checkpoints.KEY]["architecture"]
+        require(
+            architecture == type(self).__name__,
+            f"the checkpoint was trained with {architecture}; drop --config",
+        )
+        # A resumed optimiser keeps its own settings, and would ignore new ones.
+        is_resuming = self._trainer is not None and self.trainer.state.fn == "fit"
+        free = _FREE_SETTINGS if is_resuming else _FREE_SETTINGS | _OPTIMISER_SETTINGS
         for name, stored in checkpoint["hyper_parameters"].items():
             given = self.hparams.get(name)
             require(
-                name in self.training_settings or json.dumps(stored) == json.dumps(given),
+                name in free or json.dumps(stored, sort_keys=True) == json.dumps(given, sort_keys=True),
                 f"model.{name} is {given}, but the checkpoint was trained with {stored}; drop that setting",
             )
-
 
     def training_step(self, batch: Clips) -> Tensor:
         return self.loss(self.outputs(batch.audio), batch.labels, len(batch.audio))
@@ -162,9 +167,10 @@ class RoomModule(LightningModule):
         )
         if self.hparams["schedule"] == "plateau":
             plateau = ReduceLROnPlateau(optimizer, factor=0.5, patience=self.hparams["plateau_patience"], eps=0)
-            return [optimizer], [{"scheduler": plateau, "monitor": MONITOR, "strict": False}]
+            return {"optimizer": optimizer, "lr_scheduler": {"scheduler": plateau, "monitor": MONITOR, "strict": False}}
         steps = self._planned_steps()
-        return [optimizer], [{"scheduler": LambdaLR(optimizer, lambda n: _cosine(n, steps)), "interval": "step"}]
+        cosine = LambdaLR(optimizer, lambda step: _cosine(step, steps))
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": cosine, "interval": "step"}}
 
     def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
         # Lightning would step a plateau schedule after the epoch's checkpoint, and a resumed run would miss

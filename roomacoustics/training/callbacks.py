@@ -1,6 +1,7 @@
 """Callbacks that keep a training run repeatable, watched and saved."""
 
 import math
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from roomacoustics.console import say
 from roomacoustics.data.mixing import Clips
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.errors import UserError, require
+from roomacoustics.targets import TARGETS
 from roomacoustics.training.base import MONITOR
 from roomacoustics.training.runs import BEST, LAST
 
@@ -47,7 +49,8 @@ class LossWatch(Callback):
     ) -> None:
         self.losses.append(outputs["loss"].detach() * trainer.accumulate_grad_batches)
         self.numbers.append(batch.numbers)
-        if trainer.is_last_batch or (batch_idx + 1) % max(trainer.log_every_n_steps, 1) == 0:
+        interval = max(trainer.log_every_n_steps, 1)  # type: ignore[attr-defined]
+        if trainer.is_last_batch or (batch_idx + 1) % interval == 0:
             self.check(trainer)
 
     def check(self, trainer: Trainer) -> None:
@@ -81,6 +84,27 @@ class LossWatch(Callback):
         )
 
 
+class ReportValidations(Callback):
+    """One line after each validation. It is all the progress that a log file gets."""
+
+    def __init__(self, data: RoomDataModule) -> None:
+        self.data = data
+        self.started_s = time.monotonic()
+
+    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if trainer.is_global_zero and not trainer.sanity_checking:
+            metrics = trainer.callback_metrics
+            errors = [
+                f"{target.title} MeanMult {metrics[key]:.2f}"
+                for target in TARGETS.values()
+                if (key := f"val/{target.name}/mean_mult") in metrics
+            ]
+            say(
+                f"{(time.monotonic() - self.started_s) / 60:.1f} min, {self.data.clips_seen:,} clips: loss "
+                f"{metrics[MONITOR]:.3g}, {', '.join(errors)} on {self.data.room_kind} validation rooms"
+            )
+
+
 @dataclass(frozen=True)
 class Checkpointing:
     """When to save and when to give up.
@@ -112,12 +136,13 @@ class KeepBestAndLast(Checkpoint):
         return {"best_loss": self.best_loss, "validations_since_best": self.validations_since_best}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        # A run that branches off into a new folder has no best checkpoint yet.
-        if (self.folder / BEST).exists():
-            self.best_loss = state_dict["best_loss"]
-            self.validations_since_best = state_dict["validations_since_best"]
+        self.best_loss = state_dict["best_loss"]
+        self.validations_since_best = state_dict["validations_since_best"]
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        # A run that branches off into a new folder has no best checkpoint yet.
+        if not trainer.strategy.broadcast((self.folder / BEST).exists()):
+            self.best_loss, self.validations_since_best = math.inf, 0
         self._stop_if_stalled(trainer)
 
     def on_train_batch_end(

@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
+from lightning.pytorch.loggers.logger import DummyLogger
 
 from roomacoustics.console import say
 from roomacoustics.data.mixing import mix
@@ -18,47 +19,44 @@ from roomacoustics.training.tracking import Tracking, log_audio, start_tracking
 
 
 class Recorder(Callback):
-    """Acts once the data has been accepted, so that bad input leaves no folder behind.
+    """Acts once the data and the weights have been accepted, so that bad input leaves no folder behind.
 
     Args:
+        data: The data module.
         config: The full config, as plain data.
         tracking: The W&B settings.
         name: The ending of a new run folder's name.
         run: The run folder to add to, in place of a new one.
     """
 
-    def __init__(self, config: Mapping[str, Any], tracking: Tracking, name: str, run: Path | None) -> None:
+    def __init__(
+        self, data: RoomDataModule, config: Mapping[str, Any], tracking: Tracking, name: str, run: Path | None
+    ) -> None:
+        self.data = data
         self.config = config
         self.tracking = tracking
         self.name = name
         self.run = run
         self.folder = Path()
         """Where this command writes: the run folder, or a new one in it for each scoring."""
+        self.has_started = False
         self.wandb: WandbLogger | None = None
 
-    def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
-        job = {"fit": "fit", "validate": "val", "test": "test"}[stage]
-        loggers: list[Any] = []
-        if trainer.is_global_zero:
-            self.run = self.run or runs.new_run(Path(trainer.default_root_dir), self.name)
-            self.folder = self.run if job == "fit" else new_folder(self.run, job)
-            say(f"Writing to {self.folder}")
-            remove_partial_files(self.folder / runs.LAST.parent)
-            write_text(self.folder / runs.CONFIG, yaml.safe_dump(dict(self.config), sort_keys=False))
-            rooms = {"rooms": trainer.datamodule.room_kind}  # type: ignore[attr-defined]
-            self.wandb = start_tracking(self.tracking, self.run, job, {**self.config, **rooms})
-            loggers = [CSVLogger(self.folder, "logs", flush_logs_every_n_steps=1), self.wandb]
-        self.folder = trainer.strategy.broadcast(self.folder)
-        trainer.loggers = [*filter(None, loggers), *trainer.loggers]
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self._start(trainer, "fit")
         if isinstance(keeper := trainer.checkpoint_callback, KeepBestAndLast):
             keeper.folder = self.folder
-
-    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         if self.wandb and self.tracking.audio_clips:
-            data: RoomDataModule = trainer.datamodule  # type: ignore[attr-defined]
-            dataset, numbers = data.datasets["train"], range(self.tracking.audio_clips)
+            dataset, numbers = self.data.datasets["train"], range(self.tracking.audio_clips)
             audio = mix(dataset.__getitems__(numbers)).audio.numpy()
             log_audio(self.wandb, {f"{n}: {dataset.planner[n].summary}": audio[n] for n in numbers})
+
+    def on_validation_start(self, trainer: Trainer, module: LightningModule) -> None:
+        if trainer.state.fn == "validate":
+            self._start(trainer, "val")
+
+    def on_test_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self._start(trainer, "test")
 
     def on_save_checkpoint(self, trainer: Trainer, module: LightningModule, checkpoint: dict[str, Any]) -> None:
         checkpoint.setdefault(checkpoints.KEY, {})["config"] = dict(self.config)
@@ -66,3 +64,20 @@ class Recorder(Callback):
     def finish(self, failed: bool) -> None:
         if self.wandb:
             self.wandb.experiment.finish(exit_code=int(failed))
+
+    def _start(self, trainer: Trainer, job: str) -> None:
+        loggers: list[Any]
+        if trainer.is_global_zero:
+            self.run = self.run or runs.new_run(Path(trainer.default_root_dir), self.name)
+            self.folder = self.run if job == "fit" else new_folder(self.run, job)
+            say(f"Writing to {self.folder}")
+            remove_partial_files(self.folder / runs.LAST.parent)
+            write_text(self.folder / runs.CONFIG, yaml.safe_dump(dict(self.config), sort_keys=False))
+            self.wandb = start_tracking(self.tracking, self.run, job, {**self.config, "rooms": self.data.room_kind})
+            loggers = [CSVLogger(self.folder, "logs", flush_logs_every_n_steps=1), self.wandb]
+        else:
+            # The others write nothing, but Lightning takes different paths with and without a logger.
+            loggers = [DummyLogger()]
+        self.folder = trainer.strategy.broadcast(self.folder)
+        self.has_started = True
+        trainer.loggers = [*(logger for logger in loggers if logger is not None), *trainer.loggers]

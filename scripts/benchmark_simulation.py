@@ -1,0 +1,78 @@
+"""Simulated, labelled responses per core-second, against image sources alone in the same rooms."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyroomacoustics as pra
+from measuring import core_seconds, parser_for, report
+from threadpoolctl import threadpool_limits
+
+from roomacoustics.acoustics.labels import measure_labels
+from roomacoustics.acoustics.rooms import Room, draw_room
+from roomacoustics.acoustics.simulation import shoebox, simulate_response
+from roomacoustics.audio import SAMPLE_RATE_HZ
+from roomacoustics.data.generated import VOLUME_LIMITS_M3
+
+MAX_ORDER = 100  # Beyond this, one room of the baseline takes gigabytes. The cap only flatters the baseline.
+
+
+def eyring_s(room: Room) -> float:
+    return float(room.eyring_rt60_s[2:4].mean())
+
+
+def image_sources_rt60_s(room: Room, banded: bool) -> float | None:
+    """With the room's own materials, or with the single absorption that `inverse_sabine` gives."""
+    absorption, order = pra.inverse_sabine(max(eyring_s(room), 0.05 * room.mean_free_path_m), room.size_m)
+    if banded:
+        box = shoebox(room, min(order, MAX_ORDER), air_absorption=True)
+    else:
+        box = pra.ShoeBox(
+            room.size_m, SAMPLE_RATE_HZ, materials=pra.Material(absorption), max_order=min(order, MAX_ORDER)
+        )
+        box.add_source(room.talker_m)
+        box.add_microphone(room.microphone_m)
+    box.compute_rir()
+    return measure_labels(box.rir[0][0], SAMPLE_RATE_HZ).rt60_s
+
+
+def product_rt60_s(room: Room) -> float | None:
+    return measure_labels(simulate_response(room, np.random.default_rng(0), SAMPLE_RATE_HZ), SAMPLE_RATE_HZ).rt60_s
+
+
+def diffuse(room: Room) -> Room:
+    """The room with its mid-band absorption spread evenly, and strong scattering: where Eyring's formula holds."""
+    mean = (room.areas_m2 @ room.absorption / room.areas_m2.sum())[2:4].mean()
+    return replace(room, absorption=np.full_like(room.absorption, mean), scattering=np.full_like(room.scattering, 0.6))
+
+
+def share_near_eyring(rooms: list[Room]) -> float:
+    return float(np.mean([abs((product_rt60_s(room) or 0) / eyring_s(room) - 1) <= 0.15 for room in rooms]))
+
+
+def main() -> None:
+    parser = parser_for(__doc__, corpus=False)
+    parser.add_argument("--rooms", type=int, default=30)
+    arguments = parser.parse_args()
+    rng = np.random.default_rng(0)
+    rooms = [draw_room(rng, VOLUME_LIMITS_M3) for _ in range(max(arguments.rooms, 500))]
+    timed = rooms[: arguments.rooms]
+    pra.constants.set("num_threads", 1)
+    with threadpool_limits(1):
+        jobs = {
+            "baseline": lambda: [image_sources_rt60_s(room, banded=True) for room in timed],
+            "one_band_baseline": lambda: [image_sources_rt60_s(room, banded=False) for room in timed],
+        }
+        seconds = core_seconds(jobs, rounds=1)
+        seconds |= core_seconds({"product": lambda: [product_rt60_s(room) for room in timed]}, rounds=5)
+    figures = {
+        **{f"{name}_responses_per_core_s": len(timed) / value for name, value in seconds.items()},
+        "ratio": seconds["baseline"] / seconds["product"],
+        "one_band_ratio": seconds["one_band_baseline"] / seconds["product"],
+        "diffuse_rooms_within_15_percent_of_eyring": share_near_eyring([diffuse(room) for room in rooms]),
+        "all_rooms_within_15_percent_of_eyring": share_near_eyring(rooms),
+    }
+    report(figures, arguments.json)
+
+
+if __name__ == "__main__":
+    main()

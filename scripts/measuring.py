@@ -1,0 +1,46 @@
+"""What the benchmarks share: timing, the options and the output."""
+
+import argparse
+import json
+import platform
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import joblib
+
+
+def parser_for(description: str | None, corpus: bool = True) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    if corpus:
+        parser.add_argument("--root", type=Path, help="a corpus folder; by default the built-in corpus")
+    return parser
+
+
+def core_seconds(jobs: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """Each job's median CPU time. They take turns, so that a busy machine slows all alike."""
+    times_s: dict[str, list[float]] = {name: [] for name in jobs}
+    for _ in range(rounds):
+        for name, job in jobs.items():
+            start_s = time.process_time()
+            job()
+            times_s[name].append(time.process_time() - start_s)
+    return {name: statistics.median(values) for name, values in times_s.items()}
+
+
+def report(figures: Mapping[str, Any], as_json: bool) -> None:
+    figures = {"cpu": f"{_processor()}, {joblib.cpu_count()} cores", **figures}
+    if as_json:
+        print(json.dumps(figures))
+        return
+    for name, value in figures.items():
+        print(f"{name:{max(map(len, figures))}}  {f'{value:.4g}' if isinstance(value, float) else value}")
+
+
+def _processor() -> str:
+    details = Path("/proc/cpuinfo")
+    lines = details.read_text().splitlines() if details.exists() else []
+    return next((line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.machine())

@@ -1,0 +1,111 @@
+import csv
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from helpers import RATE, SHARED, decaying_noise
+
+from roomacoustics.cli.main import main
+from roomacoustics.data.synthetic import synthesise_noise, synthesise_talker
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_environment(tmp_path_factory):
+    """No test touches the user's cache or W&B account."""
+    folder = tmp_path_factory.mktemp("environment")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("WANDB_")]:
+            patch.delenv(name)
+        (folder / "netrc").touch()
+        for name in ("ROOMACOUSTICS_CACHE", "NETRC", "WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
+            patch.setenv(name, str(folder / name.lower()))
+        patch.setenv("WANDB_MODE", "disabled")
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "corpus").is_dir():
+        pytest.skip("needs the real data in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """Twelve rooms, nine speakers and three noises. room_0 has three responses, and room_1 no volume."""
+    root = tmp_path_factory.mktemp("corpus")
+    rng = np.random.default_rng(0)
+    splits = ["train"] * 6 + ["val"] * 3 + ["test"] * 3
+    tables = {"rirs": [], "speech": [], "noise": []}
+
+    def add(table, name, signal, **cells):
+        (root / table).mkdir(exist_ok=True)
+        soundfile.write(root / table / f"{name}.wav", 0.9 * signal / np.abs(signal).max(), RATE, "PCM_24")
+        tables[table].append({"path": f"{table}/{name}.wav", **cells})
+
+    for number, split in enumerate(splits):
+        volume_m3 = "" if number == 1 else 40.5 * (number + 1) ** 2
+        for position in range(3 if number == 0 else 1):
+            response = decaying_noise(rng, 0.3 + 0.1 * number)
+            add(
+                "rirs",
+                f"{number}_{position}",
+                response,
+                room=f"room_{number}",
+                volume_m3=volume_m3,
+                split=split,
+            )
+    for number, split in enumerate(["train", "val", "test"] * 3):
+        add("speech", number, synthesise_talker(rng, 5), speaker=f"speaker_{number}", split=split)
+    for split in ("train", "val", "test"):
+        add("noise", split, synthesise_noise(rng, 3), split=split)
+    for table, rows in tables.items():
+        with (root / f"{table}.csv").open("w", newline="") as file:
+            writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")
+            writer.writeheader()
+            writer.writerows(rows)
+    return root
+
+
+@pytest.fixture
+def own_corpus(corpus, tmp_path):
+    """A copy to spoil."""
+    return Path(shutil.copytree(corpus, tmp_path / "corpus"))
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    def refusal(self, status=1):
+        """The one line of a command that must have failed."""
+        assert self.status == status, self.err
+        assert not self.out
+        assert "Traceback" not in self.err
+        last = self.err.splitlines()[-1]
+        assert last.startswith("error: ")
+        return last
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """The real command line, in this process and an empty working folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, check=True):
+        capsys.readouterr()
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        outcome = Outcome(status, *capsys.readouterr())
+        assert not (check and status), outcome.err
+        return outcome
+
+    return run

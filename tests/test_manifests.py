@@ -1,0 +1,114 @@
+import re
+
+import pytest
+
+from roomacoustics.corpora.manifest import RESPONSES, read_corpus, read_entries
+from roomacoustics.corpora.table import MAX_ROWS
+from roomacoustics.errors import UserError
+
+CLEAN = """path,room,volume_m3,split
+a/1.wav,Hörsaal,1200.5,train
+a/2.wav,NA,47.3,val
+a/3.wav,007,,test
+"""
+SEMICOLONS = CLEAN.replace(",", ";").replace("0.5", "0,5").replace("7.3", "7,3")
+EXPECTED = [
+    ("1.wav", "Hörsaal", 1200.5, "train"),
+    ("2.wav", "NA", 47.3, "val"),
+    ("3.wav", "007", None, "test"),
+]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        (tmp_path / "rirs.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_entries(tmp_path, RESPONSES)
+
+    return read
+
+
+FORMS = {
+    "clean": CLEAN,
+    "BOM": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "Windows-1252": SEMICOLONS.encode("cp1252"),
+    "decimal commas": SEMICOLONS,
+    "Excel's sep line": "sep=;\n" + SEMICOLONS,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "headers": CLEAN.replace("path,room,volume_m3,split", " Path , ROOM,Volume (m³),Split"),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n,,,\n\n"),
+    "title": "Our rooms; measured 2024,,,\n\n" + CLEAN,
+    "backslashes": CLEAN.replace("a/", ".\\a\\"),
+    "split spelling": CLEAN.replace("train", "Train").replace("val\n", "Validation\n"),
+    "thousands": CLEAN.replace("1200.5", '"1,200.5"'),
+    "European thousands": SEMICOLONS.replace("1200,5", "1.200,5"),
+    "spaced thousands": SEMICOLONS.replace("1200,5", "1\u00a0200,5"),
+    "unknown volume": CLEAN.replace("007,", "007,N/A"),
+    "padding": CLEAN.replace(",", ", ").replace("\n", ",,\n"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_files_as_people_save_them_give_the_same_corpus(read, form, tmp_path):
+    entries = read(FORMS[form])
+    assert [(e.path.name, e.group, e.volume_m3, e.split) for e in entries] == EXPECTED
+    assert entries[0].path == tmp_path / "a/1.wav"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("1200.5", '"1,200"'), "row 2: volume_m3 '1,200' is ambiguous"),
+        (SEMICOLONS.replace("1200,5", "1.200"), "row 2: volume_m3 '1.200' is ambiguous"),
+        (CLEAN.replace("1200.5", "1,200"), "row 2: more cells than columns"),
+        (CLEAN.replace("47.3", "big"), "row 3: volume_m3 'big' is not a number"),
+        (CLEAN.replace("47.3", "inf"), "row 3: volume_m3 'inf' is not a number"),
+        (CLEAN.replace("47.3", "0"), "row 3: volume_m3 is 0 but must be positive"),
+        (CLEAN.replace("47.3", "-4"), "row 3: volume_m3 is -4 but must be positive"),
+        (CLEAN + "a/4.wav,NA,48,val", "row 5: room 'NA' has volume_m3 48 here and 47.3 in row 3"),
+        (CLEAN + "a/4.wav,NA,,test", "row 5: room 'NA' is in test here and in val in row 3"),
+        (CLEAN + "a/4.wav,hörsaal,,test", "row 5: room 'hörsaal' is in test here and in train in row 2"),
+        (CLEAN + "a/../a/1.wav,other,,test", "1.wav is in test as 'other' and in train as 'Hörsaal'"),
+        (CLEAN.replace("room", "place"), "row 1: no 'room' column"),
+        (CLEAN.replace("split", "Room"), "row 1: two columns are named 'room'"),
+        (CLEAN.replace("volume_m3", "volume"), "name it volume_m3"),
+        (CLEAN.replace("NA", ""), "row 3: 'room' is empty"),
+        (CLEAN.replace("NA", '"NA'), "unclosed quote"),
+        (CLEAN.replace("val\n", "dev\n"), "row 3: split 'dev' is not"),
+        ("path,room,channel\na.wav,a,-1", "row 2: channel is -1"),
+        ("", "no 'path' column"),
+        ("path,room\n" + "a,b\n" * (MAX_ROWS + 1), "limit of 1,000,000 rows"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_bad_manifest_is_refused_with_its_row_and_cause(read, content, message):
+    with pytest.raises(UserError, match=rf"rirs\.csv.*{re.escape(message)}"):
+        read(content)
+
+
+def test_a_speaker_or_noise_in_two_splits_is_refused_by_name(own_corpus):
+    for table, row, name in [
+        ("noise", "noise/val.wav,test", "noise/val.wav"),
+        ("speech", "x,speaker_0,test", "speaker_0"),
+    ]:
+        with (own_corpus / f"{table}.csv").open("a") as file:
+            file.write(row)
+        with pytest.raises(UserError, match=f"{table}.csv.*'{name}' is in test here"):
+            read_corpus(own_corpus)
+
+
+def test_one_row_can_give_a_room_its_split_and_volume(read):
+    entries = read("path,room,volume_m3,split\n1,a,,\n2,a,50,test\n3,A,,\n")
+    assert {(entry.group, entry.volume_m3, entry.split) for entry in entries} == {("a", 50, "test")}
+
+
+def test_the_seeded_split_keeps_rooms_whole_and_stays_when_rows_are_added(read):
+    rows = [f"{number}.wav,room_{number // 2}\n" for number in range(2000)]
+    before = {entry.path: entry.split for entry in read("path,room\n" + "".join(rows[500:]))}
+    after = read("path,room\n" + "".join(reversed(rows)))
+    assert before.items() <= {entry.path: entry.split for entry in after}.items()
+    assert len({(entry.group, entry.split) for entry in after}) == 1000
+    for split, share in (("train", 0.7), ("val", 0.15), ("test", 0.15)):
+        assert sum(entry.split == split for entry in after) / 2000 == pytest.approx(share, abs=0.04)

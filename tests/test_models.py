@@ -1,0 +1,137 @@
+import pytest
+import timm
+import torch
+import yaml
+from helpers import RATE
+
+from roomacoustics.cli.configs import packaged_configs
+from roomacoustics.data.mixing import mix
+from roomacoustics.data.module import RoomDataModule
+from roomacoustics.errors import UsageError
+from roomacoustics.networks.ast import SpectrogramTransformer
+from roomacoustics.networks.head import Head
+from roomacoustics.training.architectures import ARCHITECTURES, AST, CNN, CRNN
+from roomacoustics.training.losses import joint_loss, masked_mse
+
+NAN = float("nan")
+TINY = "vit_tiny_patch16_224.augreg_in21k_ft_in1k"
+SMALL_MODELS = {
+    "CNN": lambda: CNN(dropout=0),
+    "CRNN": lambda: CRNN(dropout=0),
+    "AST": lambda: AST(TINY, pretrained=False, depth=2),
+}
+
+
+@pytest.fixture(scope="module")
+def batch(corpus):
+    data = RoomDataModule(corpus, batch_size=4, simulated_share=0, seed=0)
+    data.setup("fit")
+    return mix(next(iter(data.train_dataloader())))
+
+
+def test_the_joint_loss_matches_a_hand_worked_value():
+    outputs, labels = torch.tensor([[2.0, 1], [3, 5]]), torch.tensor([[1.0, 3], [2, 4]])
+    # Volume: 2 * (1 + 1) / (2 * (1 + 4)) = 0.4. RT60: 1 * (4 + 1) / (2 * (9 + 16)) = 0.1.
+    assert joint_loss(outputs, labels, (2, 1), 2) == pytest.approx(0.5)
+
+
+def test_missing_labels_are_masked_and_keep_the_whole_batch_size():
+    outputs = torch.tensor([[2.0, 1], [9, 5]], requires_grad=True)
+    loss = joint_loss(outputs, torch.tensor([[1.0, NAN], [NAN, NAN]]), (2, 1), 2)
+    loss.backward()
+    assert loss.item() == pytest.approx(2 * 1 / (2 * 1))
+    assert outputs.grad.tolist() == [[2, 0], [0, 0]]
+
+
+def test_mse_is_over_the_labelled_clips():
+    assert masked_mse(torch.tensor([[1.0], [7], [5]]), torch.tensor([[2.0], [NAN], [2]])) == 5
+    assert masked_mse(torch.ones(2, 1), torch.full((2, 1), NAN)) == 0
+
+
+def test_rt60_maps_onto_the_log_volume_range_and_back():
+    head = Head(4, [(10, 100_000), (0.1, 10)], bounded=True)
+    values = torch.tensor([[10, 0.1], [1000, 1], [100_000, 10]])
+    torch.testing.assert_close(head.to_scale(values), torch.tensor([[1.0, 1], [3, 3], [5, 5]]))
+    torch.testing.assert_close(head.to_units(head.to_scale(values)), values)
+
+
+def test_the_volume_cnn_has_the_papers_parameter_count():
+    assert sum(weight.numel() for weight in CNN(joint=False).parameters()) == 12_901
+
+
+@pytest.mark.parametrize(("stride", "reads_last_rows"), [(14, True), (10, False)])
+def test_the_ast_has_398_patches_and_by_default_reads_every_row(stride, reads_last_rows):
+    network = SpectrogramTransformer(backbone=TINY, frequency_stride=stride, depth=1)
+    features = torch.randn(1, 30, 1997, requires_grad=True)
+    network(features)[0, 0].backward()
+    assert network.positions.shape[2:] == (2, 199)
+    assert bool(features.grad[0, 26:].any()) == reads_last_rows
+
+
+def test_imagenet_weights_are_adapted_as_the_paper_says():
+    try:
+        vit = timm.create_model(TINY, pretrained=True)
+    except OSError as error:
+        pytest.skip(f"needs the pretrained ViT-tiny: {error}")
+    network = SpectrogramTransformer(backbone=TINY)
+    network.load_imagenet_weights()
+    torch.testing.assert_close(network.patches.weight[:, 0], vit.patch_embed.proj.weight.mean(1))
+    torch.testing.assert_close(network.blocks[11].mlp.fc2.weight, vit.blocks[11].mlp.fc2.weight)
+    grid = vit.pos_embed[0, 1:].reshape(14, 14, -1)
+    torch.testing.assert_close(network.positions[0, :, 0, 0], grid[6, 0])
+    torch.testing.assert_close(network.positions[0, :, 1, -1], grid[7, -1])
+
+
+@pytest.mark.parametrize("backbone", ["hf-hub:someone/something", "no_such_model", "resnet18"])
+def test_a_backbone_must_be_one_of_timms_plain_vits(backbone):
+    with pytest.raises(UsageError, match=backbone):
+        SpectrogramTransformer(backbone=backbone)
+
+
+@pytest.mark.parametrize("name", SMALL_MODELS)
+def test_any_clip_length_gives_positive_estimates(name):
+    model = SMALL_MODELS[name]().eval()
+    for seconds in (0.01, 1, 2.7, 9):
+        estimates = model(torch.randn(2, int(seconds * RATE)))
+        assert estimates.shape == (2, 2)
+        assert (estimates > 0).all()
+
+
+@pytest.mark.parametrize(("name", "rate"), [("CNN", 2e-3), ("CRNN", 4e-3), ("AST", 5e-4)])
+def test_one_batch_can_be_overfitted(name, rate, batch):
+    torch.manual_seed(0)
+    model = SMALL_MODELS[name]()
+    features = model.front_end(batch.audio[:, : 2 * RATE])
+    optimizer = torch.optim.Adam(model.parameters(), rate)
+    for _ in range(400):
+        outputs = model.head(model.network(features))
+        factors = (model.head.to_units(outputs) / batch.labels).nan_to_num(1)
+        if factors.log().abs().max() < 0.05:
+            return
+        optimizer.zero_grad()
+        model.loss(outputs, batch.labels, len(features)).backward()
+        optimizer.step()
+    pytest.fail(f"still off by factors of {factors.tolist()}")
+
+
+@pytest.mark.parametrize("config", ["cnn_joint.yaml", "crnn_joint.yaml", "ast_joint.yaml"])
+def test_neither_weight_decay_nor_float16_swamps_the_joint_loss(config, batch):
+    torch.manual_seed(0)
+    settings = yaml.safe_load(packaged_configs()[config].read_text())
+    model = ARCHITECTURES[settings["model"]["class_path"]](**settings["model"]["init_args"])
+    model.loss(model.outputs(batch.audio[:2, : RATE * 2]), batch.labels[:2], settings["data"]["batch_size"]).backward()
+    gradients = torch.cat([weight.grad.flatten() for weight in model.parameters()])
+    weights = torch.cat([weight.detach().flatten() for weight in model.parameters()])
+    assert model.hparams.weight_decay * weights.norm() < 0.01 * gradients.norm()
+    # 65,536 is where the loss scaler starts.
+    lost = (gradients * 65_536).half().float() / 65_536 - gradients
+    assert lost.norm() < 0.001 * gradients.norm()
+
+
+@pytest.mark.parametrize("name", SMALL_MODELS)
+def test_bfloat16_autocast_gives_nearly_the_same_loss_in_float32(name, batch):
+    model = SMALL_MODELS[name]()
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = model.training_step(batch)
+    assert mixed.dtype == torch.float32
+    assert mixed.item() == pytest.approx(model.training_step(batch).item(), rel=0.02)

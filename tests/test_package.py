@@ -1,0 +1,30 @@
+import json
+import shutil
+import sys
+
+from helpers import PROJECT, SMALL, only, run_process
+
+
+def test_a_built_wheel_trains_and_tests_outside_the_checkout(tmp_path):
+    # From what the Dockerfile copies, so that this also shows its list to be complete.
+    source = tmp_path / "source"
+    source.mkdir()
+    for line in (PROJECT / "Dockerfile").read_text().splitlines():
+        for name in line.split()[1:-1] if line.startswith("COPY") else []:
+            (shutil.copytree if (PROJECT / name).is_dir() else shutil.copy)(PROJECT / name, source / name)
+    pip = [sys.executable, "-m", "pip"]
+    run_process([*pip, "wheel", "--no-deps", "--no-build-isolation", source], tmp_path)
+    run_process([*pip, "install", "--no-deps", "--target", "site", only(tmp_path.glob("*.whl"))], tmp_path)
+    shutil.rmtree(source)
+
+    site = tmp_path / "site"
+    assert {path.name for path in site.glob("roomacoustics/configs/*.yaml")} == {
+        path.name for path in PROJECT.glob("configs/*.yaml")
+    }
+    packages = {path.parent.name for path in PROJECT.glob("roomacoustics/*/__init__.py")}
+    assert packages <= {path.name for path in site.glob("roomacoustics/*")}
+    where = "import roomacoustics.configs as configs; print(configs.__file__)"
+    assert str(site) in run_process([sys.executable, "-c", where], tmp_path, PYTHONPATH=str(site)).stdout
+    command = site / "bin/roomacoustics"
+    run_process([command, "fit", "--config", "quickstart.yaml", *SMALL], tmp_path, PYTHONPATH=str(site))
+    assert json.loads(run_process([command, "test", "--json"], tmp_path, PYTHONPATH=str(site)).stdout)["rt60_s"]
