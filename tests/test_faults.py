@@ -68,7 +68,7 @@ def assert_same_ending(*roots):
 def test_a_run_broken_at_any_moment_ends_with_the_same_weights(cli, corpus, settings):
     fit = small_fit(corpus, *EVENTFUL, *settings)
     cli(*fit, "--trainer.default_root_dir", "unbroken")
-    for moment in range(4, 4 + MOMENTS_PER_EPOCH + 3):
+    for moment in range(5, 5 + MOMENTS_PER_EPOCH + 3):
         with pytest.raises(Crash):
             cli(*fit, "--trainer.default_root_dir", moment, *fault("CrashAt", count=moment))
         cli("fit", "--ckpt_path", last_checkpoint(str(moment)))

@@ -50,6 +50,7 @@ def test_diffuse_rooms_decay_as_eyring_says(size_m, absorption):
 @pytest.mark.parametrize("scattering", [0.1, 0.6])
 def test_the_reverberant_level_follows_the_room_constant(scattering):
     room = plain_room((12, 9, 5), 0.1, scattering)
+    room = replace(room, microphone_m=room.talker_m + np.array([1, 0.5, 0.2]))
     distance_m = np.linalg.norm(room.talker_m - room.microphone_m)
     room_constant_m2 = room.areas_m2.sum() * 0.1 / 0.9
     expected_db = 10 * np.log10(room_constant_m2 / (16 * np.pi * distance_m**2))

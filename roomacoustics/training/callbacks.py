@@ -67,13 +67,14 @@ class LossWatch(Callback):
             step, rank = is_bad.T.nonzero()[0]
             raise UserError(self._describe_failure(numbers[rank, step].tolist()))
         metrics = {
+            "epoch": trainer.current_epoch,
             "train/loss": float(losses.mean()),
             "train/learning_rate": trainer.optimizers[0].param_groups[0]["lr"],
             "train/clips_seen": self.data.clips_seen,
         }
         trainer.progress_bar_metrics["loss"] = metrics["train/loss"]
         for logger in trainer.loggers:
-            logger.log_metrics(metrics, step=trainer.global_step)
+            logger.log_metrics(metrics, step=max(trainer.global_step - 1, 0))  # From 0, as Lightning counts.
 
     def _describe_failure(self, numbers: list[int]) -> str:
         planner = self.data.datasets["train"].planner
@@ -129,6 +130,7 @@ class KeepBestAndLast(Checkpoint):
         self.settings = settings
         self.watch = watch
         self.folder = Path()
+        self.is_due = False
         self.best_loss = math.inf
         self.validations_since_best = 0
 
@@ -149,8 +151,10 @@ class KeepBestAndLast(Checkpoint):
         self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Clips, batch_idx: int
     ) -> None:
         has_stepped = (batch_idx + 1) % trainer.accumulate_grad_batches == 0
-        is_due = has_stepped and trainer.global_step % self.settings.every_n_steps == 0
-        if is_due and batch_idx + 1 < trainer.num_training_batches:
+        self.is_due |= has_stepped and trainer.global_step % self.settings.every_n_steps == 0
+        # Resuming from just before a validation, Lightning would skip it. Such a save waits for the next step.
+        precedes_validation = trainer.is_last_batch or (batch_idx + 1) % (trainer.val_check_batch or math.inf) == 0
+        if self.is_due and has_stepped and not precedes_validation:
             self._save(trainer, LAST)
 
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
@@ -171,6 +175,7 @@ class KeepBestAndLast(Checkpoint):
         if not is_finite.all():
             raise UserError("the weights are not finite, so they were not saved; lower model.learning_rate")
         trainer.save_checkpoint(self.folder / name, weights_only=False)
+        self.is_due &= name != LAST
 
     def _stop_if_stalled(self, trainer: Trainer) -> None:
         if self.settings.patience is not None and self.validations_since_best >= self.settings.patience:
