@@ -1,46 +1,89 @@
-"""Decoding and resampling."""
+"""Finding, decoding, resampling and writing audio."""
 
+import io
+import os
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from roomacoustics.errors import UserError
+from roomacoustics.errors import AudioError
 
 SAMPLE_RATE_HZ = 16_000
 """The rate at which models hear."""
 
 MAX_RESPONSE_S = 120
 MAX_RECORDING_S = 4 * 3600
+MAX_CHANNELS = 256
+MAX_SAMPLES = 2**30
+"""Over all channels: 4 GiB once decoded."""
+RATE_LIMITS_HZ = (4_000, 768_000)
+
+_CODED_SUFFIXES = ".aac .aif .aifc .aiff .amb .au .caf .flac .m4a .mp3 .oga .ogg .opus .rf64 .w64 .wav .wave .wma .wv"
+AUDIO_SUFFIXES = frozenset(_CODED_SUFFIXES.split())
+RESPONSE_SUFFIXES = AUDIO_SUFFIXES | {".mat", ".sofa"}
 
 
-def decode(path: Path, max_s: float) -> tuple[np.ndarray, int]:
-    """A file's samples as float32 (channels, samples), and their rate in Hz."""
-    import av  # Here, so that prepared banks train where PyAV is not installed.
+class Audio(NamedTuple):
+    channels: np.ndarray
+    """float32, (channels, samples), with full scale at 1."""
+    sample_rate_hz: int
 
-    blocks, duration_s, rate_hz = [], 0.0, 0
+
+def find_files(folder: Path, suffixes: frozenset[str]) -> Iterator[Path]:
+    """The files at any depth, in order. Hidden ones, such as macOS leaves in archives, are passed over."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        yield from (path for path in paths if path.suffix.lower() in suffixes)
+
+
+def decode(path: Path, max_s: float) -> Audio:
+    """Any common audio format, AIR's MATLAB files or SOFA, whose channels are its receivers in each position."""
+    if not path.is_file():
+        raise AudioError(f"{path} is missing", "missing")
+    if not path.stat().st_size:
+        raise AudioError(f"{path} is empty", "empty")
+    read = {".mat": _read_air, ".sofa": _read_sofa}.get(path.suffix.lower(), _read_coded)
     try:
-        # An open file, because FFmpeg would read a name such as "a:b.wav" as a protocol. With no
-        # protocol allowed, a playlist cannot send it to other files or hosts.
-        with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
-            if not container.streams.audio:
-                raise UserError(f"{path} holds no audio")
-            to_float = av.AudioResampler(format="flt")
-            for frame in container.decode(audio=0):
-                rate_hz = frame.sample_rate
-                duration_s += frame.samples / rate_hz
-                if duration_s > max_s:
-                    raise UserError(f"{path} is longer than the limit of {max_s:g} s")
-                for block in to_float.resample(frame):
-                    blocks.append(block.to_ndarray().reshape(block.samples, -1))
-    except (av.FFmpegError, OSError, ValueError) as error:
-        raise UserError(f"{path} is corrupt or not audio ({getattr(error, 'strerror', error)})") from error
-    if not blocks:
-        raise UserError(f"{path} is empty")
-    samples = np.concatenate(blocks).T
+        audio = read(path, max_s)
+    except (AudioError, ImportError):
+        raise
+    except Exception as error:  # Each library fails on a damaged file in ways of its own.
+        cause = getattr(error, "strerror", None) or error
+        raise AudioError(f"{path} is corrupt or not audio ({cause})") from error
+    require_finite(path, audio.channels)
+    return audio
+
+
+def require_finite(name: object, samples: np.ndarray) -> None:
+    if not samples.size:
+        raise AudioError(f"{name} is empty", "empty")
     if not np.isfinite(samples).all():
-        raise UserError(f"{path} has non-finite samples (NaN or infinity)")
-    return samples, rate_hz
+        raise AudioError(f"{name} has non-finite samples (NaN or infinity)", "not_finite")
+
+
+def require_limits(name: object, channels: int, samples: int, rate_hz: float, max_s: float) -> None:
+    """`channels` is how many sound at once."""
+    if not RATE_LIMITS_HZ[0] <= rate_hz <= RATE_LIMITS_HZ[1]:
+        cause = f"has a sample rate of {rate_hz:g} Hz, outside the limits of {RATE_LIMITS_HZ[0]} to {RATE_LIMITS_HZ[1]}"
+    elif channels > MAX_CHANNELS:
+        cause = f"has {channels} channels, more than the limit of {MAX_CHANNELS}"
+    elif samples > max_s * rate_hz:
+        cause = f"is longer than the limit of {max_s:g} s"
+    elif channels * samples > MAX_SAMPLES:
+        cause = f"has more than the limit of {MAX_SAMPLES:,} samples over all its channels"
+    else:
+        return
+    raise AudioError(f"{name} {cause}", "over_limit")
+
+
+def pick_channel(name: object, channels: np.ndarray, channel: int) -> np.ndarray:
+    if not 0 <= channel < len(channels):
+        raise AudioError(f"{name} has no channel {channel} (it has {len(channels)}, counted from 0)", "no_channel")
+    return channels[channel]
 
 
 def resample(signal: np.ndarray, from_hz: int, to_hz: int = SAMPLE_RATE_HZ) -> np.ndarray:
@@ -59,3 +102,73 @@ def resample(signal: np.ndarray, from_hz: int, to_hz: int = SAMPLE_RATE_HZ) -> n
         rolloff=0.95,
         resampling_method="sinc_interp_kaiser",
     ).numpy()
+
+
+def wav_bytes(clip: np.ndarray) -> bytes:
+    """A clip at the models' rate as a floating-point WAV file, with its peak at -1 dB."""
+    import scipy.io.wavfile
+
+    file = io.BytesIO()
+    scipy.io.wavfile.write(file, SAMPLE_RATE_HZ, clip * (10 ** (-1 / 20) / np.abs(clip).max()))
+    return file.getvalue()
+
+
+def _read_coded(path: Path, max_s: float) -> Audio:
+    """Frame by frame, trusting no length in the header."""
+    import av  # Here, so that prepared banks train where PyAV is not installed.
+
+    blocks, samples, rate_hz, interleave = [], 0, 0, None
+    # An open file, because FFmpeg would read a name such as "a:b.wav" as a protocol. With no protocol
+    # allowed, a playlist cannot send it to other files or hosts.
+    with (
+        path.open("rb") as file,
+        av.open(file, "r", options={"protocol_whitelist": "none"}, metadata_errors="ignore") as container,
+    ):
+        if not container.streams.audio:
+            raise AudioError(f"{path} holds no audio")
+        for frame in container.decode(audio=0):
+            rate_hz, samples = frame.sample_rate, samples + frame.samples
+            require_limits(path, frame.layout.nb_channels, samples, rate_hz, max_s)
+            # No further than interleaving: FFmpeg's conversions stop at 64 channels.
+            interleave = interleave or av.AudioResampler(format=frame.format.packed)
+            blocks += [_to_float(block.to_ndarray()).reshape(block.samples, -1) for block in interleave.resample(frame)]
+    return Audio(np.concatenate(blocks).T if blocks else np.empty((1, 0), np.float32), rate_hz)
+
+
+def _to_float(samples: np.ndarray) -> np.ndarray:
+    if samples.dtype.kind == "f":
+        return samples.astype(np.float32)
+    scaled = samples.astype(np.float32) / 2.0 ** (8 * samples.itemsize - 1)
+    return scaled - 1 if samples.dtype.kind == "u" else scaled
+
+
+def _read_air(path: Path, max_s: float) -> Audio:
+    import scipy.io
+
+    shapes = {name: shape for name, shape, _ in scipy.io.whosmat(path)}
+    if not {"h_air", "air_info"} <= shapes.keys():
+        raise AudioError(f"{path} is not an AIR file, which holds h_air and air_info; save it as WAV")
+    rate_hz = float(scipy.io.loadmat(path, variable_names=["air_info"], simplify_cells=True)["air_info"]["fs"])
+    channels, samples = sorted(shapes["h_air"])
+    require_limits(path, channels, samples, rate_hz, max_s)
+    response = scipy.io.loadmat(path, variable_names=["h_air"])["h_air"].astype(np.float32)
+    return Audio(response if len(response) == channels else response.T, round(rate_hz))
+
+
+def _read_sofa(path: Path, max_s: float) -> Audio:
+    import h5py
+
+    with h5py.File(path, "r") as file:
+        links = [file.get(name, getlink=True) for name in ("Data.IR", "Data.SamplingRate")]
+        if not all(isinstance(link, h5py.HardLink) for link in links):
+            raise AudioError(f"{path} holds no impulse responses (Data.IR and Data.SamplingRate)")
+        responses, rates_hz = file["Data.IR"], file["Data.SamplingRate"]
+        rate_hz = float(rates_hz[(0,) * rates_hz.ndim])
+        # Positions, receivers, samples and, in some conventions, emitters.
+        require_limits(path, responses.shape[1], responses.shape[2], rate_hz, max_s)
+        # Unwritten data reads as zeros, so a tiny file could otherwise claim any size.
+        is_stored = not responses.external and responses.id.get_storage_size() * 1100 >= responses.nbytes
+        if responses.size > MAX_SAMPLES or not is_stored:
+            raise AudioError(f"{path} claims {responses.size:,} samples, more than it holds or the limit", "over_limit")
+        channels = np.moveaxis(responses.astype(np.float32)[...], 2, -1)
+    return Audio(channels.reshape(-1, channels.shape[-1]), round(rate_hz))

@@ -17,3 +17,11 @@ def require(condition: object, message: str) -> None:
     """Refuse a setting unless the condition holds."""
     if not condition:
         raise UsageError(message)
+
+
+class AudioError(UserError):
+    """A file that cannot be used. `code` is the `status` that JSON output gives for it."""
+
+    def __init__(self, message: str, code: str = "unreadable") -> None:
+        super().__init__(message)
+        self.code = code

@@ -1,19 +1,24 @@
-"""Writing files so that a crash or a full disk never leaves half of one."""
+"""Files: where they go, and writing them so that a crash or a full disk never leaves half of one."""
 
 import csv
+import hashlib
 import io
 import itertools
 import json
 import os
+import re
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import platformdirs
+
 from roomacoustics.errors import UserError
 
 PARTIAL_SUFFIX = ".partial"
+_FORMULA = re.compile(r"\s*([=@]|[+-](?![\d.,]*$))")
 
 
 @contextmanager
@@ -41,9 +46,13 @@ def remove_partial_files(folder: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     with atomic_writer(path) as file:
-        file.write(text.encode())
+        file.write(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def write_json(path: Path, content: Any, indent: int | None = None) -> None:
@@ -51,17 +60,37 @@ def write_json(path: Path, content: Any, indent: int | None = None) -> None:
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Write rows that share their keys. Text that a spreadsheet would run gets a leading apostrophe."""
+    """Write rows that share their keys."""
+    write_text(path, csv_text([rows[0], *(row.values() for row in rows)]))
+
+
+def csv_text(records: Iterable[Iterable[Any]], delimiter: str = ",") -> str:
+    """Text that a spreadsheet would run gets a leading apostrophe, which `unescape_cell` takes off."""
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(rows[0])
-    writer.writerows([_inert(cell) for cell in row.values()] for row in rows)
-    write_text(path, text.getvalue())
+    csv.writer(text, delimiter=delimiter).writerows(map(_escape_cell, record) for record in records)
+    return text.getvalue()
 
 
-def _inert(cell: Any) -> Any:
-    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if is_formula else cell
+def unescape_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+
+
+def _escape_cell(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("ROOMACOUSTICS_CACHE") or platformdirs.user_cache_dir("roomacoustics")).absolute()
+
+
+def digest(content: Any) -> str:
+    """A name for anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
+
+
+def hash_file(path: Path, algorithm: str = "sha256") -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
 
 
 def new_folder(parent: Path, name: str) -> Path:

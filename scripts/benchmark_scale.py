@@ -45,7 +45,7 @@ def multiply(root: Path, folder: Path, copies: int) -> Path:
         for number, (entry, stored) in enumerate(zip(entries, bank(entries), strict=True)):
             for copy in range(copies):
                 name, samples = f"{manifest.name}_{number}_{copy}.wav", stored.samples()
-                soundfile.write(folder / name, samples[copy:], 16_000, "FLOAT" if manifest is RESPONSES else "PCM_16")
+                soundfile.write(folder / name, samples[copy:], 16_000, "FLOAT" if manifest == RESPONSES else "PCM_16")
                 cells = {"split": entry.split, "volume_m3": entry.volume_m3}
                 rows.append({manifest.group_column: f"{entry.group}_{copy}", **cells, "path": name})
         write_csv(folder / manifest.file_name, rows)

@@ -7,7 +7,7 @@ import pyroomacoustics as pra
 from measuring import core_seconds, parser_for, report
 from threadpoolctl import threadpool_limits
 
-from roomacoustics.acoustics.labels import measure_labels
+from roomacoustics.acoustics.parameters import measure_labels
 from roomacoustics.acoustics.rooms import Room, draw_room
 from roomacoustics.acoustics.simulation import shoebox, simulate_response
 from roomacoustics.audio import SAMPLE_RATE_HZ
@@ -32,11 +32,11 @@ def image_sources_rt60_s(room: Room, banded: bool) -> float | None:
         box.add_source(room.talker_m)
         box.add_microphone(room.microphone_m)
     box.compute_rir()
-    return measure_labels(box.rir[0][0], SAMPLE_RATE_HZ).rt60_s
+    return measure_labels(box.rir[0][0], SAMPLE_RATE_HZ)["rt60_s"]
 
 
 def product_rt60_s(room: Room) -> float | None:
-    return measure_labels(simulate_response(room, np.random.default_rng(0), SAMPLE_RATE_HZ), SAMPLE_RATE_HZ).rt60_s
+    return measure_labels(simulate_response(room, np.random.default_rng(0), SAMPLE_RATE_HZ), SAMPLE_RATE_HZ)["rt60_s"]
 
 
 def diffuse(room: Room) -> Room:
@@ -61,9 +61,9 @@ def main() -> None:
         jobs = {
             "baseline": lambda: [image_sources_rt60_s(room, banded=True) for room in timed],
             "one_band_baseline": lambda: [image_sources_rt60_s(room, banded=False) for room in timed],
+            "product": lambda: [product_rt60_s(room) for room in timed],
         }
-        seconds = core_seconds(jobs, rounds=1)
-        seconds |= core_seconds({"product": lambda: [product_rt60_s(room) for room in timed]}, rounds=5)
+        seconds = core_seconds(jobs, rounds=3)
     figures = {
         **{f"{name}_responses_per_core_s": len(timed) / value for name, value in seconds.items()},
         "ratio": seconds["baseline"] / seconds["product"],

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import RATE
 
-from roomacoustics.acoustics.labels import find_onset, measure_labels
+from roomacoustics.acoustics.parameters import find_onset, measure_labels
 from roomacoustics.acoustics.rooms import Room, draw_room
 from roomacoustics.acoustics.simulation import simulate_response
 
@@ -44,7 +44,7 @@ def test_eyring_matches_a_worked_value():
 )
 def test_diffuse_rooms_decay_as_eyring_says(size_m, absorption):
     room = plain_room(size_m, absorption)
-    assert measure_labels(simulate(room), RATE).rt60_s == pytest.approx(room.eyring_rt60_s[2], rel=0.1)
+    assert measure_labels(simulate(room), RATE)["rt60_s"] == pytest.approx(room.eyring_rt60_s[2], rel=0.1)
 
 
 @pytest.mark.parametrize("scattering", [0.1, 0.6])
@@ -54,7 +54,7 @@ def test_the_reverberant_level_follows_the_room_constant(scattering):
     distance_m = np.linalg.norm(room.talker_m - room.microphone_m)
     room_constant_m2 = room.areas_m2.sum() * 0.1 / 0.9
     expected_db = 10 * np.log10(room_constant_m2 / (16 * np.pi * distance_m**2))
-    assert measure_labels(simulate(room), RATE).drr_db == pytest.approx(expected_db, abs=1.5)
+    assert measure_labels(simulate(room), RATE)["drr_db"] == pytest.approx(expected_db, abs=1.5)
 
 
 def test_the_floor_reflection_arrives_when_geometry_says():
@@ -68,7 +68,7 @@ def test_the_floor_reflection_arrives_when_geometry_says():
 def test_air_absorption_shortens_the_decay():
     room = plain_room((40, 30, 15), 0.05)
     humid = replace(room, air_absorption_per_m=np.full(7, 0.003))
-    assert measure_labels(simulate(humid), RATE).rt60_s < 0.6 * measure_labels(simulate(room), RATE).rt60_s
+    assert measure_labels(simulate(humid), RATE)["rt60_s"] < 0.6 * measure_labels(simulate(room), RATE)["rt60_s"]
 
 
 def test_drawn_rooms_are_plausible_and_cover_the_range(rooms):

@@ -11,7 +11,7 @@ import numpy as np
 MAX_NONLINEARITY = 0.075
 """A curve that strays further from a line has no one reverberation time. Most rooms are under 0.03."""
 
-_FINEST_BLOCK_S = 0.01
+ENVELOPE_BLOCK_S = 0.01
 _BLOCKS_PER_10_DB = 5
 _FLAT_SHARE = 0.25  # Of the slope so far.
 _TINY_ENERGY = 1e-30
@@ -35,6 +35,10 @@ class Line:
     def duration_s(self, drop_db: float) -> float:
         return -drop_db / self.slope_db_per_s
 
+    @property
+    def time_constant_s(self) -> float:
+        return self.duration_s(10 / np.log(10))
+
 
 @dataclass(frozen=True)
 class Decay:
@@ -43,25 +47,29 @@ class Decay:
     curve_db: np.ndarray
     range_db: float
     """From the loudest 10 ms down to the noise floor."""
+    late_line: Line
+    """What stands in for the decay beyond the curve's end."""
+    envelope_db: np.ndarray
+    """The level of each `ENVELOPE_BLOCK_S`, noise and all, from the loudest."""
     sample_rate_hz: int
 
-    def reverberation_time_s(self, span_db: float) -> float | None:
-        """The time to fall 60 dB, from a line fitted between -5 dB and `span_db` lower (30 for T30)."""
-        first, last = np.searchsorted(-self.curve_db, [5, 5 + span_db])
+    def fit(self, top_db: float, bottom_db: float) -> Line | None:
+        """The least-squares line through a part of the curve, unless the curve ends before it does."""
+        first, last = np.searchsorted(-self.curve_db, [-top_db, -bottom_db])
         if last == len(self.curve_db):
             return None
-        line = _fit_line(np.arange(first, last) / self.sample_rate_hz, self.curve_db[first:last])
-        if line is None or line.unexplained_share > MAX_NONLINEARITY:
-            return None
-        return line.duration_s(60)
+        return _fit_line(np.arange(first, last) / self.sample_rate_hz, self.curve_db[first:last])
 
-    def clarity_db(self, early_s: float) -> float | None:
-        """Energy before `early_s` over the energy after it."""
-        boundary = round(early_s * self.sample_rate_hz)
-        if boundary >= len(self.curve_db):
-            return None
-        late_share = 10 ** (self.curve_db[boundary] / 10)
-        return float(_db((1 - late_share) / late_share))
+    def share_after(self, time_s: float) -> float | None:
+        """The share of the energy that is still to come, unless the curve has ended by then."""
+        sample = round(time_s * self.sample_rate_hz)
+        return float(10 ** (self.curve_db[sample] / 10)) if sample < len(self.curve_db) else None
+
+    @property
+    def centre_time_s(self) -> float:
+        """The energy's centre of gravity, which equals the area under the curve."""
+        shares = 10 ** (self.curve_db / 10)
+        return float(shares[1:].sum() / self.sample_rate_hz + shares[-1] * self.late_line.time_constant_s)
 
 
 def length_before_fade(energy: np.ndarray, sample_rate_hz: int) -> int:
@@ -69,8 +77,8 @@ def length_before_fade(energy: np.ndarray, sample_rate_hz: int) -> int:
 
     A fade shows as a decay that levels off and then falls again. Give the broadband energy from the onset.
     """
-    block_s = max(_FINEST_BLOCK_S, len(energy) / sample_rate_hz / 400)
-    times_s, levels_db = (values[2:] for values in _envelope(energy, sample_rate_hz, block_s))
+    block_s = max(ENVELOPE_BLOCK_S, len(energy) / sample_rate_hz / 400)
+    times_s, levels_db = (values[2:] for values in envelope(energy, sample_rate_hz, block_s))
     early = _fit_between(times_s, levels_db, np.inf, levels_db.max() - 20) if len(levels_db) >= 10 else None
     if early is None:
         return len(energy)
@@ -99,29 +107,34 @@ def analyse_decay(energy: np.ndarray, sample_rate_hz: int) -> Decay | None:
     late_line, noise_db = meeting
     end = int(np.clip(late_line.time_s(noise_db) * sample_rate_hz, 1, len(energy)))
     level_at_end = 10 ** (late_line.level_db(end / sample_rate_hz) / 10)
-    beyond_end = level_at_end * late_line.duration_s(10 / np.log(10)) * sample_rate_hz
-    remaining = np.cumsum(energy[:end][::-1])[::-1] + beyond_end
-    peak_db = _envelope(energy, sample_rate_hz, _FINEST_BLOCK_S)[1].max()
-    return Decay(_db(remaining / remaining[0]), float(peak_db - noise_db), sample_rate_hz)
+    beyond_end = level_at_end * late_line.time_constant_s * sample_rate_hz
+    # Where a floor follows, its share of the energy before the cut is known and comes off (Chu, 1978). A
+    # response that just stops has none.
+    has_floor = late_line.time_s(noise_db - 10) * sample_rate_hz < 0.9 * len(energy)
+    backwards = energy[:end][::-1] - has_floor * 10 ** (noise_db / 10)
+    remaining = np.maximum.accumulate(np.maximum(np.cumsum(backwards), 0))[::-1] + beyond_end
+    levels_db = envelope(energy, sample_rate_hz, ENVELOPE_BLOCK_S)[1]
+    peak_db = float(levels_db.max())
+    return Decay(_db(remaining / remaining[0]), peak_db - noise_db, late_line, levels_db - peak_db, sample_rate_hz)
 
 
 def _meet_noise(energy: np.ndarray, sample_rate_hz: int) -> tuple[Line, float] | None:
     """The line of the late decay and the level of the noise, each refined from the other."""
     last_tenth = int(0.9 * len(energy))
     noise_db = float(_db(energy[last_tenth:].mean()))
-    line = _fit_between(*_envelope(energy, sample_rate_hz, 3 * _FINEST_BLOCK_S), np.inf, noise_db + 10)
-    line = line or _fit_between(*_envelope(energy, sample_rate_hz, _FINEST_BLOCK_S / 2), np.inf, noise_db + 10)
+    line = _fit_between(*envelope(energy, sample_rate_hz, 3 * ENVELOPE_BLOCK_S), np.inf, noise_db + 10)
+    line = line or _fit_between(*envelope(energy, sample_rate_hz, ENVELOPE_BLOCK_S / 2), np.inf, noise_db + 10)
     if line is None:
         return None
     for _ in range(4):
         noise_start = int(np.clip(line.time_s(noise_db - 10) * sample_rate_hz, 0, last_tenth))
         noise_db = float(_db(energy[noise_start:].mean()))
-        envelope = _envelope(energy, sample_rate_hz, line.duration_s(10) / _BLOCKS_PER_10_DB)
-        line = _fit_between(*envelope, noise_db + 27, noise_db + 7) or line
+        blocks = envelope(energy, sample_rate_hz, line.duration_s(10) / _BLOCKS_PER_10_DB)
+        line = _fit_between(*blocks, noise_db + 27, noise_db + 7) or line
     return line, noise_db
 
 
-def _envelope(energy: np.ndarray, sample_rate_hz: int, block_s: float) -> tuple[np.ndarray, np.ndarray]:
+def envelope(energy: np.ndarray, sample_rate_hz: int, block_s: float) -> tuple[np.ndarray, np.ndarray]:
     """The centre time and mean level of consecutive blocks."""
     block = int(np.clip(block_s * sample_rate_hz, 1, len(energy)))
     count = len(energy) // block

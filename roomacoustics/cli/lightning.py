@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import yaml
 from lightning import Trainer
@@ -16,6 +16,7 @@ from lightning.fabric.utilities.warnings import disable_possible_user_warnings
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from roomacoustics.cli.configs import explain, packaged_configs, resolve_configs
+from roomacoustics.cli.parsing import ParseError, Parser
 from roomacoustics.cli.stored import stored_settings
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.errors import UsageError
@@ -42,15 +43,6 @@ _TRAINER_DEFAULTS = {
 }
 
 
-class _ParseError(Exception):
-    pass
-
-
-class _Parser(LightningArgumentParser):
-    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
-        raise _ParseError(message) from ex
-
-
 class RoomCLI(LightningCLI):
     """Builds `model`, `datamodule` and `trainer` from, in rising order: the checkpoint, configs and flags.
 
@@ -73,7 +65,7 @@ class RoomCLI(LightningCLI):
                 save_config_callback=None,
                 trainer_defaults=_TRAINER_DEFAULTS,
                 seed_everything_default=0,
-                parser_class=_Parser,
+                parser_class=Parser,
                 parser_kwargs={
                     "prog": f"roomacoustics {command}",
                     "description": f"Models: {', '.join(ARCHITECTURES)}. Configs: {', '.join(packaged_configs())}.",
@@ -84,7 +76,7 @@ class RoomCLI(LightningCLI):
                 auto_configure_optimizers=False,
                 load_from_checkpoint_support=False,
             )
-        except _ParseError as error:
+        except ParseError as error:
             raise UsageError(explain(str(error), self.config_files)) from error
         except (MisconfigurationException, ValueError) as error:
             raise UsageError(str(error)) from error
@@ -172,7 +164,7 @@ class RoomCLI(LightningCLI):
         return run if not self.is_fit or (self.checkpoint or Path()).name == runs.LAST.name else None
 
     def _plain_config(self) -> dict[str, Any]:
-        config = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
+        config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
         return {key: value for key, value in config.items() if key not in ("ckpt_path", "json")}
 
 

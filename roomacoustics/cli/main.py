@@ -12,6 +12,8 @@ COMMANDS = {
     "fit": "train a model: roomacoustics fit --config quickstart.yaml",
     "validate": "score a checkpoint on the validation rooms",
     "test": "score a checkpoint on the test rooms; by default the best of the newest run",
+    "measure": "ISO 3382 parameters of impulse responses",
+    "data": "build, check and listen to a corpus: download, import, check, render",
 }
 
 

@@ -36,6 +36,8 @@ class Manifest:
 RESPONSES = Manifest("rirs", "room", "room")
 SPEECH = Manifest("speech", "speaker", "speaker")
 NOISE = Manifest("noise", "path", "noise recording")
+MUSIC = Manifest("music", "artist", "artist")
+MANIFESTS = {manifest.name: manifest for manifest in (RESPONSES, SPEECH, NOISE, MUSIC)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,13 +46,16 @@ class Entry:
 
     path: Path
     group: str
-    """Its room, its speaker or, for noise, its own name."""
+    """Its room, speaker or artist or, for noise, its own name."""
     split: str
     place: str
     """The manifest and row, for messages."""
     channel: int | None = None
     volume_m3: float | None = None
     has_direct_sound: bool = True
+    collection: str = ""
+    source_id: str = ""
+    """What `data import` knows the file by, wherever it has moved to."""
 
 
 @dataclass(frozen=True)
@@ -72,13 +77,13 @@ def read_corpus(root: Path) -> Corpus:
 
 
 def read_entries(root: Path, manifest: Manifest) -> list[Entry]:
-    rows = read_table(root / manifest.file_name, manifest.required_columns).rows
+    rows = read_table(root / manifest.file_name, manifest.required_columns)
     paths = [audio_path(root, row) for row in rows]
-    names = [_portable(row["path"]) if manifest is NOISE else row[manifest.group_column] for row in rows]
-    keys = [name if manifest is NOISE else group_key(name) for name in names]
+    names = [portable_path(row["path"]) if manifest == NOISE else row[manifest.group_column] for row in rows]
+    keys = [name if manifest == NOISE else group_key(name) for name in names]
     first_spellings = dict(zip(reversed(keys), reversed(names), strict=True))
     splits = _declared_splits(rows, keys, names, manifest.group_noun)
-    volumes_m3 = _volumes_m3(rows, keys) if manifest is RESPONSES else {}
+    volumes_m3 = _volumes_m3(rows, keys) if manifest == RESPONSES else {}
     entries = [
         Entry(
             path=path,
@@ -88,6 +93,8 @@ def read_entries(root: Path, manifest: Manifest) -> list[Entry]:
             channel=_channel(row),
             volume_m3=volumes_m3.get(key),
             has_direct_sound=row["direct_sound"].casefold() != "unreliable",
+            collection=row["collection"],
+            source_id=row["source_id"],
         )
         for row, path, key in zip(rows, paths, keys, strict=True)
     ]
@@ -96,7 +103,7 @@ def read_entries(root: Path, manifest: Manifest) -> list[Entry]:
 
 
 def audio_path(root: Path, row: Row) -> Path:
-    return root / _portable(row["path"])
+    return root / portable_path(row["path"])
 
 
 def group_key(name: str) -> str:
@@ -112,7 +119,7 @@ def seeded_split(key: str) -> str:
     return "val" if position < _TEST_SHARE + _VAL_SHARE else "train"
 
 
-def _portable(path: str) -> str:
+def portable_path(path: str) -> str:
     return os.path.normpath(path.replace("\\", "/")).replace(os.sep, "/")
 
 

@@ -6,13 +6,14 @@ import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import charset_normalizer
 
 from roomacoustics.errors import UserError
+from roomacoustics.files import csv_text, unescape_cell, write_bytes
 
 MAX_ROWS = 1_000_000
 MAX_BYTES = 2**30
@@ -58,14 +59,7 @@ class Row:
         return value
 
 
-@dataclass(frozen=True)
-class Table:
-    columns: list[str]
-    rows: list[Row]
-    delimiter: str
-
-
-def read_table(path: Path, required: Sequence[str]) -> Table:
+def read_table(path: Path, required: Sequence[str]) -> list[Row]:
     """The rows below the first line that names every required column. Column names are lower_case."""
     text = _read_text(path)
     try:
@@ -76,7 +70,7 @@ def read_table(path: Path, required: Sequence[str]) -> Table:
             raise UserError(f"{path}, row {reader.line_num}: two columns are named '{min(repeated)}'; rename one")
         rows = []
         for record in reader:
-            cells = [cell.strip() for cell in record]
+            cells = [unescape_cell(cell.strip()) for cell in record]
             row = Row(path, reader.line_num, dict(zip(columns, cells, strict=False)), delimiter)
             if any(cells[len(columns) :]):
                 raise row.error(f"more cells than columns; quote any cell that holds '{delimiter}'")
@@ -90,7 +84,35 @@ def read_table(path: Path, required: Sequence[str]) -> Table:
             rows.append(row)
     except csv.Error as error:
         raise UserError(f"{path}: not a readable table ({error}); look for an unclosed quote") from error
-    return Table(columns, rows, delimiter)
+    return rows
+
+
+def append_rows(path: Path, required: Sequence[str], rows: Sequence[Mapping[str, str | float | None]]) -> None:
+    """Add rows, and any columns that they need. The file keeps its separator, title, columns and cells."""
+    text = _read_text(path) if path.exists() else ",".join(required)
+    delimiter, header_index = _find_header(path, text, required)
+    records = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True))
+    if len(records) + len(rows) > MAX_ROWS + 1:
+        raise UserError(f"{path}: would have more than the limit of {MAX_ROWS:,} rows")
+    header = records[header_index]
+    columns = [_column_name(cell) for cell in header]
+    added = list(dict.fromkeys(name for row in rows for name in row if name not in columns))
+    header += added
+    columns += added
+    for record in filter(None, records[header_index:]):
+        record += [""] * (len(columns) - len(record))
+    records += [[_cell_text(row.get(name), delimiter) for name in columns] for row in rows]
+    # Without a byte-order mark, Excel would take UTF-8 for a legacy encoding.
+    is_plain = not path.exists() or path.read_bytes() == text.encode()
+    write_bytes(path, csv_text(records, delimiter).encode("utf-8" if is_plain else "utf-8-sig"))
+
+
+def _cell_text(value: str | float | None, delimiter: str) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    text = f"{value:.15g}"
+    text += "0" if re.search(r"\.\d{3}$", text) else ""  # 1.234 could be read as 1234.
+    return text.replace(".", ",") if delimiter == ";" else text
 
 
 def _read_text(path: Path) -> str:

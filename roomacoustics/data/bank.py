@@ -5,22 +5,17 @@ into them, so a change rebuilds only the shards that it touches and a killed job
 """
 
 import functools
-import hashlib
 import json
-import os
-import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
-import platformdirs
 from filelock import FileLock
 
-from roomacoustics.console import with_progress
-from roomacoustics.files import atomic_writer, remove_partial_files, write_json
+from roomacoustics.files import atomic_writer, cache_folder, digest, remove_partial_files, write_json
+from roomacoustics.parallel import in_parallel
 
 RECIPE_VERSION = 1
 """Raise this when decoding, labels, the simulator or the synthetic sources would give other numbers."""
@@ -55,14 +50,6 @@ class Stored:
         return _mapped(self.shard, self.dtype)[self.start : self.start + self.length]
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("ROOMACOUSTICS_CACHE") or platformdirs.user_cache_dir("roomacoustics")).absolute()
-
-
-def digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
-
-
 def load_bank(name: str, recipes: Sequence[Recipe]) -> list[Stored]:
     """Every recipe's signals in order, making those that the cache lacks."""
     folder = cache_folder() / name.replace(" ", "-")
@@ -82,13 +69,7 @@ def _make_missing(name: str, folder: Path, recipes: dict[Path, Recipe]) -> None:
         if not missing:
             return
         remove_partial_files(folder)
-        # Idle workers leave soon, so that they hold no memory during training and do not outlive a kill.
-        with joblib.parallel_config("loky", idle_worker_timeout=5), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "A worker stopped while")
-            workers = joblib.Parallel(min(len(missing), joblib.cpu_count()), return_as="generator_unordered")
-            done = workers(joblib.delayed(_write_shard)(shard, recipe) for shard, recipe in missing.items())
-            for _ in with_progress(done, f"Preparing {name}", len(missing)):
-                pass
+        in_parallel(_write_shard, list(missing.items()), f"Preparing {name}")
 
 
 def _write_shard(shard: Path, recipe: Recipe) -> None:

@@ -2,11 +2,11 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
-from roomacoustics.acoustics.labels import measure_labels
+from roomacoustics.acoustics.parameters import measure_labels
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.corpora.manifest import SPLITS
 from roomacoustics.data.bank import Recipe, Signal, Stored, load_bank
@@ -70,7 +70,7 @@ def simulate_room(rng: np.random.Generator, volume_range_m3: tuple[float, float]
 
     room = draw_room(rng, volume_range_m3)
     response = simulate_response(room, rng, SAMPLE_RATE_HZ)
-    return Signal(response, {"volume_m3": room.volume_m3, **asdict(measure_labels(response, SAMPLE_RATE_HZ))})
+    return Signal(response, {"volume_m3": room.volume_m3, **measure_labels(response, SAMPLE_RATE_HZ)})
 
 
 def _talker(rng: np.random.Generator) -> Signal:

@@ -1,24 +1,22 @@
 """Banks of a corpus folder's audio."""
 
 import functools
-import hashlib
 import json
 import stat
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
 
 import numpy as np
 
-from roomacoustics.acoustics.labels import find_onset, measure_labels
-from roomacoustics.audio import MAX_RECORDING_S, MAX_RESPONSE_S, SAMPLE_RATE_HZ, decode, resample
+from roomacoustics.acoustics.parameters import find_onset, measure_labels
+from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.corpora.manifest import Entry
-from roomacoustics.data.bank import Recipe, Signal, Stored, cache_folder, digest, load_bank
+from roomacoustics.corpora.signals import read_recording, read_response
+from roomacoustics.data.bank import Recipe, Signal, Stored, load_bank
 from roomacoustics.errors import UserError
-from roomacoustics.files import write_json
+from roomacoustics.files import cache_folder, digest, hash_file, write_json
 
 MAX_PAUSE_S = 0.8
 _FRAME_S = 0.02
-_SHORTEST_RECORDING_S = 0.1
 _FILES_PER_SHARD = 64
 
 
@@ -35,18 +33,18 @@ def noise_bank(entries: Sequence[Entry]) -> list[Stored]:
 
 
 def prepare_response(entry: Entry) -> Signal:
-    response = _read(entry, entry.channel or 0, MAX_RESPONSE_S)
-    labels = asdict(measure_labels(response, SAMPLE_RATE_HZ))
+    response = read_response(entry)
+    labels = measure_labels(response, SAMPLE_RATE_HZ)
     start = max(find_onset(response) - SAMPLE_RATE_HZ // 100, 0)
     return Signal(np.trim_zeros(response[start:], "b"), labels)
 
 
 def prepare_speech(entry: Entry) -> Signal:
-    return _prepare_recording(entry, pause_below_db=35)
+    return Signal(to_pcm16(shorten_pauses(read_recording(entry), pause_below_db=35)))
 
 
 def prepare_noise(entry: Entry) -> Signal:
-    return _prepare_recording(entry, pause_below_db=60)
+    return Signal(to_pcm16(shorten_pauses(read_recording(entry), pause_below_db=60)))
 
 
 def to_pcm16(signal: np.ndarray) -> np.ndarray:
@@ -62,25 +60,6 @@ def shorten_pauses(signal: np.ndarray, pause_below_db: float) -> np.ndarray:
     reach = round(MAX_PAUSE_S / 2 / _FRAME_S)
     near_loud = np.convolve(is_loud, np.ones(2 * reach + 1))[reach:-reach] > 0
     return frames[near_loud].ravel()
-
-
-def _prepare_recording(entry: Entry, pause_below_db: float) -> Signal:
-    signal = _read(entry, entry.channel, MAX_RECORDING_S)
-    if len(signal) < _SHORTEST_RECORDING_S * SAMPLE_RATE_HZ:
-        raise UserError(f"{entry.path} is shorter than {_SHORTEST_RECORDING_S} s")
-    # An offset would count as signal in the SNR.
-    return Signal(to_pcm16(shorten_pauses(signal - signal.mean(), pause_below_db)))
-
-
-def _read(entry: Entry, channel: int | None, max_s: float) -> np.ndarray:
-    """One channel at 16 kHz and full scale. By default the strongest: a mean can cancel itself."""
-    channels, rate_hz = decode(entry.path, max_s)
-    channel = int(channels.var(axis=1).argmax()) if channel is None else channel
-    if channel >= len(channels):
-        raise UserError(f"{entry.path} has no channel {channel} (it has {len(channels)}, counted from 0)")
-    if not np.ptp(channels[channel]):
-        raise UserError(f"{entry.path} is silent")
-    return resample(channels[channel] / np.abs(channels[channel]).max(), rate_hz)
 
 
 def _bank(name: str, entries: Sequence[Entry], prepare: Callable[[Entry], Signal]) -> list[Stored]:
@@ -120,7 +99,7 @@ def content_digests(entries: Sequence[Entry]) -> list[str]:
             if not stat.S_ISREG(status.st_mode) or not status.st_size:
                 raise _bad_file(entry, f"{entry.path} is {'not a file' if status.st_size else 'empty'}")
             stamp = f"{entry.path} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-            current[stamp] = known.get(stamp) or _hash_file(entry)
+            current[stamp] = known.get(stamp) or hash_file(entry.path)[:32]
         except FileNotFoundError:
             raise _bad_file(entry, f"{entry.path} is missing") from None
         except OSError as error:
@@ -130,11 +109,6 @@ def content_digests(entries: Sequence[Entry]) -> list[str]:
         memo.parent.mkdir(parents=True, exist_ok=True)
         write_json(memo, current)
     return digests
-
-
-def _hash_file(entry: Entry) -> str:
-    with entry.path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 def _bad_file(entry: Entry, cause: str) -> UserError:

@@ -95,7 +95,9 @@ class RoomDataModule(LightningDataModule):
     def setup(self, stage: str) -> None:
         # Every process comes here and the cache's lock lets one prepare. In `prepare_data` the others would
         # wait at a barrier, which times out on a large corpus.
-        splits = _SPLITS_OF_STAGE[stage]
+        self.prepare_splits(_SPLITS_OF_STAGE[stage])
+
+    def prepare_splits(self, splits: Sequence[str]) -> None:
         if self.root is None:
             sources = {split: built_in_sources(self.simulation, split) for split in splits}
         else:

@@ -29,6 +29,17 @@ class Plan:
     """For what is left to chance: where the excerpts start, and white noise."""
 
     @property
+    def description(self) -> dict[str, str | float]:
+        """Cells for a table of clips."""
+        return {
+            "room": self.room,
+            "response": self.response.name,
+            "speaker": self.speaker,
+            "noise": self.noise,
+            "snr_db": self.snr_db,
+        }
+
+    @property
     def summary(self) -> str:
         return f"{self.response.name}, speaker {self.speaker}, {self.noise} noise at {self.snr_db:g} dB"
 

@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from roomacoustics.reports.images import label_log_axes
 from roomacoustics.reports.results import Results
 from roomacoustics.targets import Target
 
@@ -61,8 +61,5 @@ def _log_axes(axes: Axes, results: Results, target: Target) -> tuple[float, floa
     axes.plot(limits, limits, color="grey", linewidth=0.8)
     axes.set(xscale="log", yscale="log", xlim=limits, ylim=limits)
     axes.set(xlabel=f"True {target.title} ({target.unit})", ylabel=f"Estimate ({target.unit})")
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(LogLocator(subs=(1,) if limits[1] / limits[0] > 100 else (1, 2, 5)))
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
-        axis.set_minor_formatter(NullFormatter())
+    label_log_axes(axes)
     return limits

@@ -1,7 +1,6 @@
 """Results as one HTML page that needs no other file."""
 
 import base64
-import io
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +8,7 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
+from roomacoustics.reports.images import image_bytes
 from roomacoustics.reports.results import SUMMARY_COLUMNS, Results, format_number
 from roomacoustics.targets import Target
 
@@ -36,6 +36,4 @@ def _room_rows(results: Results, target: Target) -> list[tuple[Any, ...]]:
 
 
 def _data_uri(figure: Figure) -> str:
-    png = io.BytesIO()
-    figure.savefig(png, format="png", metadata={"Software": None})
-    return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+    return f"data:image/png;base64,{base64.b64encode(image_bytes(figure)).decode()}"

@@ -19,16 +19,7 @@ def collect_results(scored: Estimates, data: RoomDataModule, split: str, **about
     dataset = data.datasets[split]
     predictions = []
     for number, estimates, labels in zip(*scored, strict=True):
-        plan = dataset.planner[int(number)]
-        row = {
-            "clip": int(number),
-            "rooms": data.room_kind,
-            "room": plan.room,
-            "response": plan.response.name,
-            "speaker": plan.speaker,
-            "noise": plan.noise,
-            "snr_db": plan.snr_db,
-        }
+        row: dict[str, Any] = {"clip": int(number), "rooms": data.room_kind, **dataset.planner[int(number)].description}
         for target, estimate, label in zip(dataset.targets, estimates, labels, strict=True):
             row |= {target: _plain(label), estimate_column(target): _plain(estimate)}
         predictions.append(row)

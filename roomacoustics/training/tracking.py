@@ -9,13 +9,13 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import numpy as np
-import scipy.io.wavfile
 from lightning.pytorch.loggers import WandbLogger
 from matplotlib.figure import Figure
 
-from roomacoustics.audio import SAMPLE_RATE_HZ
+from roomacoustics.audio import wav_bytes
 from roomacoustics.console import say
 from roomacoustics.errors import require
+from roomacoustics.files import write_bytes
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def log_audio(logger: WandbLogger, clips: Mapping[str, np.ndarray]) -> None:
     uploads = []
     for number, (caption, audio) in enumerate(clips.items()):
         path = Path(logger.experiment.dir).parent / f"clip_{number}.wav"
-        scipy.io.wavfile.write(path, SAMPLE_RATE_HZ, 0.9 * audio / np.abs(audio).max())
+        write_bytes(path, wav_bytes(audio))
         uploads.append(wandb.Audio(str(path), caption=caption))
     logger.experiment.log({"train/clips": uploads})
 

@@ -1,0 +1,179 @@
+"""The ISO 3382 parameters of an impulse response. A doubtful one is None, never a guess.
+
+docs/measure.md defines each. Training labels and `roomacoustics measure` both come from here.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from roomacoustics.acoustics.bands import OCTAVES, Band
+from roomacoustics.acoustics.decay import MAX_NONLINEARITY, Decay, Line, analyse_decay, length_before_fade
+
+MID_BANDS = (OCTAVES[500], OCTAVES[1000])
+_DIRECT_S = 0.0025
+_SHORTEST_RESPONSE_S = 0.05
+_MAX_BAND_RATIO = 2.2  # Neighbouring octaves that differ by more point to a hum or a failed fit.
+
+
+@dataclass(frozen=True)
+class Span:
+    """The part of a decay curve that a reverberation time is fitted to."""
+
+    top_db: float
+    bottom_db: float
+    min_range_db: float
+
+
+EDT, T20, T30 = Span(0, -10, 20), Span(-5, -25, 35), Span(-5, -35, 45)
+_ENERGY_RATIO_MIN_RANGE_DB = 25
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The single-number values. `reasons` says why each missing one is missing."""
+
+    rt60_s: float | None = None
+    c50_db: float | None = None
+    c80_db: float | None = None
+    drr_db: float | None = None
+    reasons: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class BandParameters:
+    """One band's values. `reasons` says why each missing one is missing."""
+
+    edt_s: float | None = None
+    t20_s: float | None = None
+    t30_s: float | None = None
+    c50_db: float | None = None
+    c80_db: float | None = None
+    d50: float | None = None
+    ts_s: float | None = None
+    range_db: float | None = None
+    reasons: dict[str, str] = field(default_factory=dict)
+
+
+class Doubt(Exception):
+    """Why a quantity cannot be given."""
+
+
+class ResponseAnalysis:
+    """One channel of an impulse response. A quantity's method raises `Doubt` if it cannot be trusted."""
+
+    def __init__(self, response: np.ndarray, sample_rate_hz: int) -> None:
+        self.sample_rate_hz = sample_rate_hz
+        response = np.trim_zeros(np.asarray(response, dtype=np.float64))
+        self.onset = find_onset(response) if response.size else 0
+        if response.size:
+            response = response / np.abs(response).max()
+            response = response[: self.onset + length_before_fade(response[self.onset :] ** 2, sample_rate_hz)]
+        self.response = response
+        self._decays: dict[Band, Decay | None] = {}
+
+    def labels(self) -> Labels:
+        return Labels(
+            **_gather(
+                rt60_s=self.rt60_s,
+                c50_db=lambda: _mean(self.clarity_db(band, 0.05) for band in MID_BANDS),
+                c80_db=lambda: _mean(self.clarity_db(band, 0.08) for band in MID_BANDS),
+                drr_db=self.direct_to_reverberant_db,
+            )
+        )
+
+    def band_parameters(self, band: Band) -> BandParameters:
+        return BandParameters(
+            **_gather(
+                edt_s=lambda: self.fit(band, EDT).duration_s(60),
+                t20_s=lambda: self.fit(band, T20).duration_s(60),
+                t30_s=lambda: self.fit(band, T30).duration_s(60),
+                c50_db=lambda: self.clarity_db(band, 0.05),
+                c80_db=lambda: self.clarity_db(band, 0.08),
+                d50=lambda: 1 / (1 + 10 ** (-self.clarity_db(band, 0.05) / 10)),
+                ts_s=lambda: self.decay(band, _ENERGY_RATIO_MIN_RANGE_DB).centre_time_s,
+                range_db=lambda: self.decay(band).range_db,
+            )
+        )
+
+    def decay(self, band: Band, min_range_db: float = 0) -> Decay:
+        if not band.fits(self.sample_rate_hz):
+            raise Doubt("the band reaches above half the sample rate")
+        if len(self.response) - self.onset < _SHORTEST_RESPONSE_S * self.sample_rate_hz:
+            raise Doubt(f"the response is shorter than {_SHORTEST_RESPONSE_S} s")
+        if band not in self._decays:
+            energy = band.filter(self.response, self.sample_rate_hz)[self.onset :] ** 2
+            self._decays[band] = analyse_decay(energy, self.sample_rate_hz)
+        if (decay := self._decays[band]) is None:
+            raise Doubt("no decay stands out from the noise")
+        if decay.range_db < min_range_db:
+            raise Doubt(f"the decay range is {int(decay.range_db)} dB, under the {min_range_db:g} dB needed")
+        return decay
+
+    def fit(self, band: Band, span: Span) -> Line:
+        line = self.decay(band, span.min_range_db).fit(span.top_db, span.bottom_db)
+        if line is None:
+            raise Doubt(f"the decay range is too short: the curve meets the noise above {span.bottom_db:g} dB")
+        # The direct sound makes a step in the first 10 dB of any curve, so EDT is exempt.
+        if span is not EDT and line.unexplained_share > MAX_NONLINEARITY:
+            raise Doubt("the decay curve is too far from a straight line")
+        # The filter alone rings for about 7 / width.
+        if line.duration_s(60) < max(10 / band.width_hz, 0 if span is EDT else _SHORTEST_RESPONSE_S):
+            raise Doubt("the decay is too fast to tell from the band filter's ringing")
+        return line
+
+    def reverberation_fit(self, band: Band) -> Line:
+        """T30's line, or T20's where the range is too short for it."""
+        return self.fit(band, T30 if self.decay(band).range_db >= T30.min_range_db else T20)
+
+    def rt60_s(self) -> float:
+        times_s = [self.reverberation_fit(band).duration_s(60) for band in MID_BANDS]
+        if max(times_s) > _MAX_BAND_RATIO * min(times_s):
+            raise Doubt(f"the 500 Hz and 1 kHz bands disagree ({times_s[0]:.2f} and {times_s[1]:.2f} s)")
+        return _mean(times_s)
+
+    def clarity_db(self, band: Band, early_s: float) -> float:
+        late_share = self.decay(band, _ENERGY_RATIO_MIN_RANGE_DB).share_after(early_s)
+        if late_share is None or not 0 < late_share < 1:
+            raise Doubt(f"the decay meets the noise within {1000 * early_s:g} ms")
+        return float(10 * np.log10((1 - late_share) / late_share))
+
+    def direct_to_reverberant_db(self) -> float:
+        noise_start = self.onset + max(len(self.decay(band, _ENERGY_RATIO_MIN_RANGE_DB).curve_db) for band in MID_BANDS)
+        peak = int(np.abs(self.response).argmax())
+        reach = round(_DIRECT_S * self.sample_rate_hz)
+        if peak - self.onset > reach:
+            raise Doubt("the strongest peak comes more than 2.5 ms after the onset")
+        direct = np.sum(self.response[max(peak - reach, 0) : peak + reach + 1] ** 2)
+        reverberant = np.sum(self.response[peak + reach + 1 : noise_start] ** 2)
+        if not reverberant:
+            raise Doubt("nothing follows the direct sound")
+        return float(10 * np.log10(direct / reverberant))
+
+
+def measure_labels(response: np.ndarray, sample_rate_hz: int) -> dict[str, float | None]:
+    """The single-number values by name, as banks store them."""
+    labels = vars(ResponseAnalysis(response, sample_rate_hz).labels())
+    return {name: value for name, value in labels.items() if name != "reasons"}
+
+
+def find_onset(response: np.ndarray) -> int:
+    """The first sample within 20 dB of the peak."""
+    magnitude = np.abs(response)
+    return int(np.argmax(magnitude >= 0.1 * magnitude.max()))
+
+
+def _gather(**quantities: Callable[[], float]) -> dict:
+    """The values that can be given, and under `reasons` why the others cannot."""
+    values: dict = {"reasons": {}}
+    for name, quantity in quantities.items():
+        try:
+            values[name] = quantity()
+        except Doubt as doubt:
+            values["reasons"][name] = str(doubt)
+    return values
+
+
+def _mean(values: Iterable[float]) -> float:
+    return float(np.mean(list(values)))

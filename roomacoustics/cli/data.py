@@ -1,0 +1,135 @@
+"""Build, check and listen to a corpus."""
+
+import argparse
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from roomacoustics.cli.options import OptionParser
+from roomacoustics.console import say
+from roomacoustics.corpora.collection import Collection
+from roomacoustics.corpora.collections import COLLECTIONS
+from roomacoustics.corpora.downloading import fetch
+from roomacoustics.corpora.importing import import_collection, own_collection
+from roomacoustics.corpora.manifest import MANIFESTS, NOISE, RESPONSES
+from roomacoustics.errors import require
+
+DEFAULT_ROOT = Path("corpus")
+_OWN_KINDS = {"responses": RESPONSES} | MANIFESTS
+
+
+def run(arguments: Sequence[str]) -> int:
+    if list(arguments[:1]) == ["render"]:
+        from roomacoustics.cli import render  # It needs torch, and the others do not.
+
+        return render.run(arguments[1:])
+    options = _parser().parse_args(arguments)
+    return options.action(options)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = OptionParser("roomacoustics data", description=__doc__)
+    actions = parser.add_subparsers(required=True, metavar="ACTION", title="actions")
+    corpus = OptionParser(add_help=False)
+    corpus.add_argument("--root", "--data.root", type=Path, default=DEFAULT_ROOT, help="the corpus folder (./corpus)")
+
+    download = actions.add_parser("download", parents=[corpus], help="fetch a public collection and import it")
+    download.set_defaults(action=_download)
+    download.add_argument("name", type=_name, choices=COLLECTIONS, metavar="NAME", help=", ".join(COLLECTIONS))
+    download.add_argument("--only", default="", metavar="TEXT", help="only the files whose name holds this text")
+    download.add_argument("--mirror", metavar="URL", help="an http(s) folder that holds the same files")
+
+    add = actions.add_parser("import", parents=[corpus], help="add an unpacked collection, or your own folder")
+    add.set_defaults(action=_import)
+    names = f"{', '.join(COLLECTIONS)}; or, for your own files, {', '.join(_OWN_KINDS)}"
+    add.add_argument("name", type=_name, choices=[*COLLECTIONS, *_OWN_KINDS], metavar="NAME", help=names)
+    add.add_argument("folder", type=Path, metavar="FOLDER")
+    own = add.add_argument_group("for your own files")
+    own.add_argument(
+        "--room",
+        "--speaker",
+        "--artist",
+        dest="group",
+        metavar="NAME",
+        help="one name for the whole folder; otherwise each subfolder is one, and so is each loose file",
+    )
+    own.add_argument("--volume_m3", "--volume-m3", type=float, help="the volume of --room")
+    own.add_argument("--license", default="")
+    own.add_argument("--credit", default="")
+
+    check = actions.add_parser("check", parents=[corpus], help="count what a corpus holds and find its faults")
+    check.set_defaults(action=_check)
+    check.add_argument("folder", nargs="?", type=Path, metavar="FOLDER", help="the same as --root")
+    check.add_argument(
+        "--plot", type=Path, default=Path("corpus-rooms.png"), metavar="FILE", help="volume against RT60 (%(default)s)"
+    )
+    check.add_argument("--json", action="store_true", help="print one JSON object")
+
+    actions.add_parser("render", help="write training or test clips with their labels")
+    return parser
+
+
+def _name(text: str) -> str:
+    return text.lower().replace("-", "_")
+
+
+def _download(options: argparse.Namespace) -> int:
+    collection = COLLECTIONS[options.name]
+    downloads = [download for download in collection.downloads if options.only in download.file_name]
+    require(
+        downloads,
+        f"no file of {collection.name} has '{options.only}' in its name, such as {collection.downloads[0].file_name}",
+    )
+    require(
+        (options.mirror or "http://").startswith(("http://", "https://")),
+        "--mirror must start with http:// or https://",
+    )
+    say(f"{collection.name}: {collection.size} in all. Licence: {collection.licence}. Credit: {collection.credit}.")
+    folder = options.root / "downloads" / collection.name
+    fetch(downloads, folder, options.mirror)
+    return _add(collection, folder, options.root)
+
+
+def _import(options: argparse.Namespace) -> int:
+    if options.name in COLLECTIONS:
+        given = options.group or options.volume_m3 is not None or options.license or options.credit
+        require(not given, f"{options.name} brings its own names, volumes, licence and credit; drop those options")
+        return _add(COLLECTIONS[options.name], options.folder, options.root)
+    manifest = _OWN_KINDS[options.name]
+    if options.volume_m3 is not None:
+        require(manifest == RESPONSES and options.group, "--volume_m3 needs --room, since it is one room's volume")
+        require(0 < options.volume_m3 < math.inf, "--volume_m3 must be positive")
+    require(options.group is None or options.group.strip(), "the name must not be empty")
+    collection = own_collection(manifest, options.license, options.credit, options.group, options.volume_m3)
+    return _add(collection, options.folder, options.root)
+
+
+def _add(collection: Collection, folder: Path, root: Path) -> int:
+    for imported in import_collection(collection, folder, root):
+        manifest = imported.manifest
+        groups = f" of {imported.groups} {manifest.group_noun}s" if imported.added and manifest != NOISE else ""
+        print(
+            f"{root / manifest.file_name}: added {imported.added} files{groups}, had {imported.already_there} already"
+        )
+    return 0
+
+
+def _check(options: argparse.Namespace) -> int:
+    # Here, because SciPy and matplotlib would slow the other actions down.
+    from roomacoustics.corpora.checking import check_corpus
+    from roomacoustics.reports.corpus_figure import draw_rooms
+    from roomacoustics.reports.images import IMAGE_SUFFIXES, save_figure
+    from roomacoustics.reports.terminal import print_findings
+
+    require(options.plot.suffix.lower() in IMAGE_SUFFIXES, f"--plot must end in one of {', '.join(IMAGE_SUFFIXES)}")
+    findings = check_corpus(options.folder or options.root)
+    if options.json:
+        print(json.dumps({"status": "ok" if findings.is_sound else "faulty", **asdict(findings)}))
+    else:
+        print_findings(findings)
+    if findings.rooms_by_collection:
+        save_figure(draw_rooms(findings.rooms_by_collection), options.plot)
+        say(f"Drew {options.plot}")
+    return int(not findings.is_sound)

@@ -1,0 +1,62 @@
+"""What describes a public collection: where it is downloaded from, and how its files become rows."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from roomacoustics.audio import RESPONSE_SUFFIXES, find_files
+from roomacoustics.corpora.manifest import Manifest
+
+MB, GB = 10**6, 10**9
+
+
+@dataclass(frozen=True)
+class Download:
+    url: str
+    max_bytes: int
+    """The most that it may take, as it comes and once unpacked."""
+    checksum: str | None = None
+    """As `md5:...` or `sha256:...`. Without one, the first download's is recorded."""
+
+    @property
+    def file_name(self) -> str:
+        return self.url.rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class Found:
+    """A file to add to a manifest."""
+
+    manifest: Manifest
+    path: Path
+    group: str = ""
+    """Its room, speaker or artist."""
+    volume_m3: float | None = None
+    cells: dict[str, str] = field(default_factory=dict)
+    """Further columns, or another licence or credit than the collection's."""
+
+
+@dataclass(frozen=True)
+class Collection:
+    name: str
+    licence: str
+    credit: str
+    find: Callable[[Path], Iterable[Found]]
+    """Its files at any depth below an absolute folder."""
+    example: str = ""
+    """The path of one of its files, for when none is found."""
+    size: str = ""
+    downloads: tuple[Download, ...] = ()
+
+
+def matching(folder: Path, pattern: str) -> Iterator[tuple[Path, re.Match[str]]]:
+    """The audio files whose path ends in the pattern, in any letter case."""
+    ending = re.compile(rf"/(?:{pattern})$", re.IGNORECASE)
+    for path in find_files(folder, RESPONSE_SUFFIXES):
+        if match := ending.search(path.as_posix()):
+            yield path, match
+
+
+def snake_case(name: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))).lower()

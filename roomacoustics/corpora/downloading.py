@@ -1,0 +1,121 @@
+"""Fetching a collection. An interrupted download goes on from where it stopped."""
+
+import http.client
+import json
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Sequence
+from pathlib import Path
+
+from filelock import FileLock
+from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TransferSpeedColumn
+
+from roomacoustics import __version__
+from roomacoustics.console import say
+from roomacoustics.corpora.archives import ARCHIVE_SUFFIXES, unpack
+from roomacoustics.corpora.collection import Download
+from roomacoustics.errors import UserError
+from roomacoustics.files import hash_file, write_json, write_text
+
+ATTEMPTS = 3
+RETRY_PAUSE_S = 2
+_TIMEOUT_S = 60
+_BLOCK_BYTES = 2**16
+
+
+def fetch(downloads: Sequence[Download], folder: Path, mirror: str | None = None) -> None:
+    """Put each file in the folder, or each archive's content in a subfolder, unless it is there already."""
+    incoming = folder / ".incoming"
+    incoming.mkdir(parents=True, exist_ok=True)
+    with FileLock(incoming / "lock"):
+        for download in downloads:
+            suffix = next((suffix for suffix in ARCHIVE_SUFFIXES if download.file_name.endswith(suffix)), "")
+            target = folder / download.file_name.removesuffix(suffix)
+            if target.exists():
+                continue
+            file = incoming / download.file_name
+            if not file.exists():
+                _transfer(
+                    f"{mirror.rstrip('/')}/{download.file_name}" if mirror else download.url, file, download.max_bytes
+                )
+            checksum = _verify(download, file, folder)
+            if suffix:
+                say(f"Unpacking {download.file_name}")
+                try:
+                    unpack(file, target, download.max_bytes)
+                except UserError:
+                    file.unlink()
+                    raise
+            # Only now, so that an error page is never recorded as the real thing.
+            write_json(
+                folder / "checksums.json", _recorded_checksums(folder) | {download.file_name: checksum}, indent=2
+            )
+            file.unlink() if suffix else file.rename(target)
+
+
+def _verify(download: Download, file: Path, folder: Path) -> str:
+    expected = download.checksum or _recorded_checksums(folder).get(download.file_name)
+    algorithm = expected.partition(":")[0] if expected else "sha256"
+    checksum = f"{algorithm}:{hash_file(file, algorithm)}"
+    if expected and checksum != expected:
+        file.unlink()
+        raise UserError(
+            f"{download.file_name}: its checksum is {checksum}, not {expected}, so it was discarded. Try again; "
+            "if its host has changed it, fetch it yourself and use `roomacoustics data import`"
+        )
+    return checksum
+
+
+def _recorded_checksums(folder: Path) -> dict[str, str]:
+    path = folder / "checksums.json"
+    return json.loads(path.read_bytes()) if path.exists() else {}
+
+
+def _transfer(url: str, file: Path, max_bytes: int) -> None:
+    part, version = (file.with_name(f"{file.name}.{suffix}") for suffix in ("part", "version"))
+    part.touch()
+    failures, most_bytes = 0, part.stat().st_size
+    while True:
+        try:
+            _continue(url, part, version, max_bytes)
+            break
+        except (urllib.error.URLError, http.client.HTTPException, ConnectionError, TimeoutError) as error:
+            status = getattr(error, "code", 500)
+            if status == http.HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+                part.write_bytes(b"")
+            # An attempt that got further than any before it is no failure.
+            failures = 0 if part.stat().st_size > most_bytes else failures + 1
+            most_bytes = max(most_bytes, part.stat().st_size)
+            if failures == ATTEMPTS or status in (401, 403, 404, 410):
+                raise UserError(
+                    f"{url}: cannot be downloaded ({getattr(error, 'reason', error)}); run the command again to go on "
+                    "from here, or give --mirror"
+                ) from error
+            time.sleep(RETRY_PAUSE_S * failures)
+    part.rename(file)
+    version.unlink()
+
+
+def _continue(url: str, part: Path, version: Path, max_bytes: int) -> None:
+    headers = {"User-Agent": f"roomacoustics/{__version__}"}
+    if (start := part.stat().st_size) and version.exists():
+        headers["Range"] = f"bytes={start}-"
+        if stamp := version.read_text():
+            headers["If-Range"] = stamp  # The server starts over if the file has changed.
+    with urllib.request.urlopen(urllib.request.Request(url, headers=headers), timeout=_TIMEOUT_S) as response:
+        start = start if response.status == http.HTTPStatus.PARTIAL_CONTENT else 0
+        total = None if response.length is None else start + response.length
+        columns = (TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn(), TransferSpeedColumn())
+        with part.open("ab" if start else "wb") as file, Progress(*columns, console=Console(stderr=True)) as progress:
+            write_text(version, response.headers.get("ETag") or response.headers.get("Last-Modified") or "")
+            task = progress.add_task(part.stem, total=total, completed=start)
+            while max(total or 0, file.tell()) <= max_bytes and (block := response.read1(_BLOCK_BYTES)):
+                progress.advance(task, file.write(block))
+            received = file.tell()
+    if max(total or 0, received) > max_bytes:
+        part.unlink()
+        raise UserError(f"{url}: is larger than the limit of {max_bytes:,} bytes, so it is refused")
+    if total is not None and received < total:
+        raise ConnectionError("the connection closed early")

@@ -1,0 +1,104 @@
+"""Adding a collection's files to a corpus folder. The audio stays where it is, and no row is ever changed."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from roomacoustics.audio import AUDIO_SUFFIXES, RESPONSE_SUFFIXES, find_files
+from roomacoustics.console import with_progress
+from roomacoustics.corpora.collection import Collection, Found
+from roomacoustics.corpora.manifest import (
+    NOISE,
+    RESPONSES,
+    Entry,
+    Manifest,
+    group_key,
+    read_entries,
+    seeded_split,
+)
+from roomacoustics.corpora.table import append_rows
+from roomacoustics.errors import UserError
+from roomacoustics.files import cache_folder, digest, hash_file
+
+
+@dataclass(frozen=True)
+class Imported:
+    manifest: Manifest
+    added: int
+    groups: int
+    """The rooms, speakers or artists of the added rows."""
+    already_there: int
+
+
+def own_collection(
+    manifest: Manifest, licence: str, credit: str, group: str | None, volume_m3: float | None
+) -> Collection:
+    """A user's folder. Without a `group`, each subfolder is one, and so is each file outside the subfolders."""
+    return Collection(
+        "own", licence, credit, functools.partial(_find_own, manifest, group, volume_m3), "any audio file"
+    )
+
+
+def import_collection(collection: Collection, folder: Path, root: Path) -> list[Imported]:
+    if not folder.is_dir():
+        raise UserError(f"{folder}: no such folder; unpack an archive before importing it")
+    by_manifest = defaultdict(list)
+    for found in collection.find(folder.resolve()):
+        by_manifest[found.manifest].append(found)
+    if not by_manifest:
+        raise UserError(f"{folder}: holds no files of the {collection.name} collection, such as {collection.example}")
+    root.mkdir(parents=True, exist_ok=True)
+    with FileLock(cache_folder() / "locks" / digest(str(root.resolve()))):
+        return [_add(collection, manifest, files, root) for manifest, files in by_manifest.items()]
+
+
+def _find_own(manifest: Manifest, group: str | None, volume_m3: float | None, folder: Path) -> Iterator[Found]:
+    for path in find_files(folder, RESPONSE_SUFFIXES if manifest == RESPONSES else AUDIO_SUFFIXES):
+        name = path.stem if path.parent == folder else path.relative_to(folder).parts[0]
+        yield Found(manifest, path, group or name, volume_m3)
+
+
+def _add(collection: Collection, manifest: Manifest, files: list[Found], root: Path) -> Imported:
+    table = root / manifest.file_name
+    entries = read_entries(root, manifest) if table.exists() else []
+    by_path = {entry.path.resolve(): entry for entry in entries}
+    by_source = {entry.source_id: entry for entry in entries}
+    groups: dict[str, Entry] = {group_key(entry.group): entry for entry in entries}
+
+    new = []
+    for found in with_progress(files, f"Reading {collection.name}", len(files)):
+        entry = by_path.get(found.path.resolve())
+        source_id = "" if entry else "s" + digest([found.path.name, hash_file(found.path)])[:16]
+        if entry := entry or by_source.get(source_id):
+            # Where the user has renamed a room, its further files follow the new name.
+            groups.setdefault(group_key(found.group), entry)
+        else:
+            new.append((found, source_id))
+
+    rows = [_row(collection, found, source_id, root, groups) for found, source_id in new]
+    if rows:
+        append_rows(table, manifest.required_columns, rows)
+    return Imported(manifest, len(rows), len({row[manifest.group_column] for row in rows}), len(files) - len(rows))
+
+
+def _row(
+    collection: Collection, found: Found, source_id: str, root: Path, groups: dict[str, Entry]
+) -> dict[str, str | float | None]:
+    """A room that the corpus has already keeps its name, its split and any volume."""
+    inside = found.path.is_relative_to(root.resolve())
+    path = (found.path.relative_to(root.resolve()) if inside else found.path).as_posix()
+    row: dict[str, str | float | None] = {"path": path}
+    if found.manifest == NOISE:
+        row["split"] = seeded_split(source_id)
+    else:
+        known = groups.get(group_key(found.group))
+        row[found.manifest.group_column] = known.group if known else found.group
+        if found.manifest == RESPONSES:
+            row["volume_m3"] = (known.volume_m3 if known else None) or found.volume_m3
+        row["split"] = known.split if known else seeded_split(group_key(found.group))
+    origin = {"collection": collection.name, "license": collection.licence, "credit": collection.credit}
+    return row | origin | found.cells | {"source_id": source_id}

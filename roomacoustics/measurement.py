@@ -1,0 +1,106 @@
+"""`roomacoustics.measure`: ISO 3382 parameters from a file or an array."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from roomacoustics.acoustics.bands import OCTAVES, THIRD_OCTAVES
+from roomacoustics.acoustics.parameters import BandParameters, Doubt, ResponseAnalysis
+from roomacoustics.acoustics.screening import why_not_a_response
+from roomacoustics.audio import MAX_RESPONSE_S, Audio, decode, pick_channel, require_finite, require_limits
+from roomacoustics.errors import AudioError, require
+
+Channel = int | Literal["mean"]
+_RT60_BANDS_HZ = (125, 250, 500, 1000, 2000, 4000)
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """What `roomacoustics measure --json` prints. A value that cannot be trusted is None, with its reason."""
+
+    file: str | None
+    status: str
+    """`ok`, or a code beside a `message`."""
+    message: str | None = None
+    channel: Channel | None = None
+    channels: int | None = None
+    sample_rate_hz: int | None = None
+    rt60_s: float | None = None
+    c50_db: float | None = None
+    c80_db: float | None = None
+    drr_db: float | None = None
+    reasons: dict[str, str] = field(default_factory=dict)
+    rt60_bands_s: dict[str, float | None] = field(default_factory=dict)
+    bands: dict[str, BandParameters] = field(default_factory=dict)
+    """By nominal centre frequency in Hz, such as "500"."""
+
+
+def measure(
+    response: str | os.PathLike[str] | ArrayLike,
+    sample_rate: int | None = None,
+    *,
+    channel: Channel = 0,
+    third_octave: bool = False,
+) -> Measurement:
+    """Measure an impulse response at its own sample rate.
+
+    Args:
+        response: A file, or an array of one or two dimensions whose longer axis is time.
+        sample_rate: An array's rate in Hz.
+        channel: Counted from 0, or "mean" for the mean of the channels' signals.
+        third_octave: Give `bands` in third octaves.
+
+    Returns:
+        A measurement whose status is `ok`, or `silent` or `not_a_response` with no values.
+
+    Raises:
+        AudioError: If the input cannot be read or is past a limit.
+    """
+    if isinstance(response, str | os.PathLike):
+        require(sample_rate is None, "a file has its own sample rate; leave sample_rate out")
+        file, audio = os.fspath(response), decode(Path(response), MAX_RESPONSE_S)
+    else:
+        file, audio = None, _from_array(np.asarray(response), sample_rate)
+    return analyse(file, audio, channel, third_octave)[0]
+
+
+def analyse(
+    file: str | None, audio: Audio, channel: Channel, third_octave: bool = False
+) -> tuple[Measurement, ResponseAnalysis | None]:
+    """The measurement of one channel and, unless it was refused, the decay curves behind it."""
+    name = file or "the array"
+    signal = audio.channels.mean(axis=0) if channel == "mean" else pick_channel(name, audio.channels, channel)
+    about: dict = {"channel": channel, "channels": len(audio.channels), "sample_rate_hz": audio.sample_rate_hz}
+    if not np.ptp(signal):
+        return Measurement(file, "silent", f"{name} is silent in channel {channel}", **about), None
+    if reason := why_not_a_response(signal, audio.sample_rate_hz):
+        message = (
+            f"{name} is not an impulse response: {reason}. A sweep must be deconvolved first; "
+            "for speech or music in a room, use `roomacoustics estimate`"
+        )
+        return Measurement(file, "not_a_response", message, **about), None
+
+    analysis = ResponseAnalysis(signal, audio.sample_rate_hz)
+    rt60_bands_s: dict[str, float | None] = dict.fromkeys(map(str, _RT60_BANDS_HZ))
+    for band_hz in _RT60_BANDS_HZ:
+        with suppress(Doubt):
+            rt60_bands_s[str(band_hz)] = analysis.reverberation_fit(OCTAVES[band_hz]).duration_s(60)
+    bands = {
+        str(hz): analysis.band_parameters(band) for hz, band in (THIRD_OCTAVES if third_octave else OCTAVES).items()
+    }
+    return Measurement(file, "ok", **about, **vars(analysis.labels()), rt60_bands_s=rt60_bands_s, bands=bands), analysis
+
+
+def _from_array(samples: np.ndarray, sample_rate_hz: int | None) -> Audio:
+    if sample_rate_hz is None or samples.ndim not in (1, 2) or samples.dtype.kind not in "fi":
+        raise AudioError("an array needs its sample_rate, one or two dimensions, and float or signed samples")
+    channels = np.atleast_2d(samples)
+    channels = channels.T if len(channels) > channels.shape[1] else channels
+    require_limits("the array", len(channels), channels.shape[1], sample_rate_hz, MAX_RESPONSE_S)
+    require_finite("the array", channels)
+    return Audio(channels.astype(np.float64), round(sample_rate_hz))

@@ -1,0 +1,36 @@
+"""What all figures share."""
+
+import io
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from roomacoustics.files import write_bytes
+
+IMAGE_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def image_bytes(figure: Figure, kind: str = "png") -> bytes:
+    image = io.BytesIO()
+    figure.savefig(image, format=kind)
+    return image.getvalue()
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_bytes(path, image_bytes(figure, path.suffix[1:].lower()))
+
+
+def literal(text: str) -> str:
+    """A user's text, kept from being typeset as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def label_log_axes(axes: Axes) -> None:
+    """Plain numbers in place of powers of ten."""
+    for axis, (low, high) in ((axes.xaxis, axes.get_xlim()), (axes.yaxis, axes.get_ylim())):
+        axis.set_major_locator(LogLocator(subs=(1,) if high / low > 200 else (1, 2, 5)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+        axis.set_minor_formatter(NullFormatter())
