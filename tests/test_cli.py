@@ -142,6 +142,19 @@ def test_a_config_in_the_working_folder_comes_before_the_packaged_one(cli):
     assert config["data"]["batch_size"] == 7
 
 
+def test_a_config_may_be_utf_16_as_powershell_writes_it(cli):
+    Path("mine.yaml").write_text("model: CNN\ndata: {root: Hörsäle}\n", encoding="utf-16")
+    assert yaml.safe_load(cli("fit", "--config", "mine.yaml", "--print_config").out)["data"]["root"] == "Hörsäle"
+
+
+def test_a_room_that_has_moved_from_train_to_test_is_not_scored(cli, own_corpus):
+    cli(*small_fit(own_corpus))
+    replace_in(own_corpus / "rirs.csv", "room_2,364.5,train", "room_2,364.5,test")
+    assert (
+        "room 'room_2' is in the test split, but the checkpoint was trained on it" in cli("test", check=False).refusal()
+    )
+
+
 def test_room_names_stay_text(cli, own_corpus):
     replace_in(own_corpus / "rirs.csv", "room_9", "=1+1")
     replace_in(own_corpus / "rirs.csv", "room_10", "<script>Hörsaal")

@@ -18,7 +18,7 @@ def packaged_configs() -> dict[str, Path]:
 
 
 def resolve_configs(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
-    """The arguments with each config's name replaced by its path, and those paths."""
+    """The arguments with each config's name replaced by its text, and the configs' paths."""
     resolved: list[str] = []
     configs = []
     for argument in arguments:
@@ -28,7 +28,8 @@ def resolve_configs(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
             argument = value
         if resolved and resolved[-1] in _CONFIG_OPTIONS:
             configs.append(_find(argument))
-            argument = str(configs[-1])
+            # As text, since the parser would read the file in the system's encoding and not YAML's.
+            argument = yaml.serialize(yaml.compose(configs[-1].read_bytes()))
         resolved.append(argument)
     return resolved, configs
 

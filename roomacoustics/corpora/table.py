@@ -42,14 +42,14 @@ class Row:
 
     def number(self, column: str) -> float | None:
         """The cell as a number with a decimal point or comma, or None if it has none."""
-        text = self[column]
+        text = unicodedata.normalize("NFKC", self[column])
         if text.casefold() in _NO_NUMBER:
             return None
         # In a comma-separated file a point is a decimal point; elsewhere it may group thousands.
         marks = "," if self.delimiter == "," else ",."
         if re.fullmatch(rf"[1-9]\d{{0,2}}[{marks}]\d{{3}}", text):
-            whole, fraction = text[:-4], text[-3:]
-            raise self.error(f"{column} '{text}' is ambiguous; write {whole}{fraction} or {whole}.{fraction}0")
+            small = _cell_text(float(text.replace(",", ".")), self.delimiter)
+            raise self.error(f"{column} '{text}' is ambiguous; write {text[:-4]}{text[-3:]} or {small}")
         try:
             value = float(_without_grouping(text).replace(",", "."))
         except ValueError:

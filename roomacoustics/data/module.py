@@ -81,6 +81,8 @@ class RoomDataModule(LightningDataModule):
         self.workers = workers
         self.seed = torch.initial_seed() if seed is None else seed
         self.clips_seen = 0
+        self.trained_on: set[str] = set()
+        """The fingerprints of the measured training rooms."""
         self.datasets: dict[str, ClipDataset] = {}
 
     @property
@@ -106,6 +108,9 @@ class RoomDataModule(LightningDataModule):
             split: ClipDataset(self._planner(split, sources[split]), self.targets, self.clip_s) for split in splits
         }
 
+        if self.root and "train" in splits and self.simulated_share < 1:
+            self.trained_on.update(*(room.fingerprints for room in self.datasets["train"].planner.sources.rooms))
+
     def rooms(self) -> list[Room]:
         """Every room of the splits that are set up."""
         return [room for clips in self.datasets.values() for room in clips.planner.rooms]
@@ -126,10 +131,19 @@ class RoomDataModule(LightningDataModule):
         return mix(batch)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"clips_seen": self.clips_seen}
+        return {"clips_seen": self.clips_seen, "trained_on": sorted(self.trained_on)}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.clips_seen = state_dict["clips_seen"]
+        self.trained_on.update(state_dict["trained_on"])
+        # The manifest may have been edited since training, or be another one.
+        for split in self.datasets.keys() - {"train"}:
+            for room in self.datasets[split].planner.rooms:
+                if room.fingerprints & self.trained_on:
+                    raise UserError(
+                        f"{self.root}: room '{room.name}' is in the {split} split, but the checkpoint was trained on "
+                        "it; move it to train"
+                    )
 
     def _planner(self, split: str, sources: Sources) -> Planner:
         noises = self._available_noises(split, sources)

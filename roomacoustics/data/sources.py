@@ -10,6 +10,7 @@ from roomacoustics.corpora.manifest import RESPONSES, SPEECH, Entry, Manifest, r
 from roomacoustics.data import generated, measured
 from roomacoustics.data.bank import Stored
 from roomacoustics.errors import UserError
+from roomacoustics.files import digest
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,13 @@ class Response:
 class Room:
     name: str
     responses: list[Response]
+
+    @property
+    def fingerprints(self) -> set[str]:
+        """One for each response: the same wherever this room's name and that response's sound come together."""
+        return {
+            digest([self.name, response.stored.samples()[:512:8].round(3).tolist()])[:16] for response in self.responses
+        }
 
     def labelled(self, targets: Sequence[str]) -> "Room":
         """The room with only those responses that have a label for one of the targets."""
