@@ -34,7 +34,12 @@ class Audio(NamedTuple):
 
 def find_files(folder: Path, suffixes: frozenset[str]) -> Iterator[Path]:
     """The files at any depth, in order. Hidden ones, such as macOS leaves in archives, are passed over."""
-    for parent, folders, names in os.walk(folder):
+    visited = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if (real := Path(parent).resolve()) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
         yield from (path for path in paths if path.suffix.lower() in suffixes)
@@ -43,7 +48,7 @@ def find_files(folder: Path, suffixes: frozenset[str]) -> Iterator[Path]:
 def decode(path: Path, max_s: float) -> Audio:
     """Any common audio format, AIR's MATLAB files or SOFA, whose channels are its receivers in each position."""
     if not path.is_file():
-        raise AudioError(f"{path} is missing", "missing")
+        raise AudioError(f"{path} is {'not a file' if path.exists() else 'missing'}", "missing")
     if not path.stat().st_size:
         raise AudioError(f"{path} is empty", "empty")
     read = {".mat": _read_air, ".sofa": _read_sofa}.get(path.suffix.lower(), _read_coded)

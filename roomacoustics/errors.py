@@ -13,6 +13,14 @@ class UsageError(UserError):
     exit_status = 2
 
 
+class Interrupted(UserError):
+    """A signal stopped the work."""
+
+    def __init__(self, message: str, signal_number: int) -> None:
+        super().__init__(message)
+        self.exit_status = 128 + signal_number
+
+
 def require(condition: object, message: str) -> None:
     """Refuse a setting unless the condition holds."""
     if not condition:

@@ -95,6 +95,8 @@ def hash_file(path: Path, algorithm: str = "sha256") -> str:
 
 def new_folder(parent: Path, name: str) -> Path:
     """Create `name`, else `name-2` and so on. Two processes never get the same folder."""
+    if parent.is_file():
+        raise UserError(f"{parent}: is a file; give a folder")
     parent.mkdir(parents=True, exist_ok=True)
     for number in itertools.count(1):
         folder = parent / (name if number == 1 else f"{name}-{number}")

@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
+from numbers import Integral
 from pathlib import Path
 from typing import Literal
 
@@ -61,6 +62,7 @@ def measure(
     Raises:
         AudioError: If the input cannot be read or is past a limit.
     """
+    require(channel == "mean" or isinstance(channel, Integral), 'channel must be a number from 0, or "mean"')
     if isinstance(response, str | os.PathLike):
         require(sample_rate is None, "a file has its own sample rate; leave sample_rate out")
         file, audio = os.fspath(response), decode(Path(response), MAX_RESPONSE_S)
@@ -97,7 +99,11 @@ def analyse(
 
 
 def _from_array(samples: np.ndarray, sample_rate_hz: int | None) -> Audio:
-    if sample_rate_hz is None or samples.ndim not in (1, 2) or samples.dtype.kind not in "fi":
+    if (
+        not isinstance(sample_rate_hz, int | float | np.number)
+        or samples.ndim not in (1, 2)
+        or samples.dtype.kind not in "fi"
+    ):
         raise AudioError("an array needs its sample_rate, one or two dimensions, and float or signed samples")
     channels = np.atleast_2d(samples)
     channels = channels.T if len(channels) > channels.shape[1] else channels

@@ -35,6 +35,11 @@ class KillAt(CrashAt):
         os.kill(os.getpid(), signal.SIGKILL)
 
 
+class TerminateAt(CrashAt):
+    def strike(self):
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
 class KillWhileSaving(CrashAt):
     def strike(self):
         def save_half(checkpoint, file):

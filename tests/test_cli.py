@@ -130,6 +130,45 @@ def test_resuming_from_the_best_checkpoint_leaves_the_old_run_alone(cli, corpus)
     assert load(newest_run() / "checkpoints/best.ckpt")["global_step"] == 4
 
 
+def test_the_validation_loss_does_not_depend_on_the_batch_size(cli, corpus):
+    cli(*small_fit(corpus))
+    for batch_size in (1, 3):
+        cli("validate", "--data.batch_size", batch_size)
+    first, second = (float(read_csv(log)[0]["val/loss"]) for log in newest_run().glob("val*/logs/*/metrics.csv"))
+    assert first == pytest.approx(second, rel=1e-5)
+
+
+def test_a_users_own_callbacks_and_flags_keep_everything_in_the_run_folder(cli, corpus):
+    own = ["--trainer.callbacks+=RichProgressBar", "--trainer.callbacks+=ModelCheckpoint"]
+    cli(*small_fit(corpus, *own, "--trainer.val_check_interval", "00:00:10:00", "--trainer.deterministic", "warn"))
+    cli("fit", "--ckpt_path", "runs", "--trainer.max_epochs", 2, "--trainer.deterministic", "false")
+    assert {path.parent for path in Path().rglob("*.ckpt")} <= {
+        newest_run() / "checkpoints",
+        newest_run() / "more_checkpoints",
+    }
+    assert load(newest_run() / "checkpoints/last.ckpt")["global_step"] == 4
+
+
+def test_a_runs_own_config_selects_that_run(cli, corpus):
+    cli(*small_fit(corpus))
+    older = newest_run()
+    cli(*small_fit(corpus))
+    assert f"Scoring {older}/checkpoints/best.ckpt" in cli("test", "--config", older / "config.yaml").err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--model.learning_rate", "abc"], "error: learning_rate: Expected a <class 'float'>"),
+        (["--model.features.bands", 2], "error: the convolutions need 6 feature rows"),
+        (["--trainer.precision", "bf16-true"], "must be 32-true, bf16-mixed or 16-mixed"),
+        (["--trainer.val_check_interval", 100], "val_check_interval"),
+    ],
+)
+def test_a_bad_flag_is_refused_in_one_line(cli, corpus, flags, message):
+    assert message in cli(*small_fit(corpus, *flags), check=False).refusal(status=2)
+
+
 def test_training_stops_early_when_validation_stalls(cli, corpus):
     cli(*small_fit(corpus, "--model.learning_rate", 0, "--trainer.max_epochs", 50, "--checkpoints.patience", 2))
     cli("fit", "--ckpt_path", "last")

@@ -103,12 +103,14 @@ def archive(file_name, members):
 
 
 class Host(HTTPServer):
-    content, takes_ranges, cut_at = b"", True, None
+    content, takes_ranges, cut_at, absent = b"", True, None, ()
 
 
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         host, content = self.server, self.server.content
+        if self.path in host.absent:
+            return self.send_error(404)
         etag = f'"{hashlib.md5(content).hexdigest()}"'
         wanted = re.fullmatch(r"bytes=(\d+)-", self.headers.get("Range", ""))
         start = int(wanted[1]) if wanted and host.takes_ranges and self.headers["If-Range"] == etag else 0
@@ -222,7 +224,7 @@ def test_a_wrong_checksum_is_refused_and_the_next_try_starts_afresh(download, ho
 def test_the_first_checksum_is_recorded_where_none_is_published(download, host):
     run = download("mit", members_of("mit"))
     good, host.content = host.content, b"<html>Try again later</html>"
-    assert "not an archive" in run(check=False).refusal()
+    assert "a web page" in run(check=False).refusal()
     host.content = good
     run()
     recorded = json.loads(Path("corpus/downloads/mit/checksums.json").read_text())
@@ -256,6 +258,14 @@ def test_an_archive_past_its_stated_size_is_refused(download, name, limit, cause
     members = {f"{number}.wav": bytes(60_000) for number in range(3)}
     assert cause in download(name, members, max_bytes=limit)(check=False).refusal()
     assert not list(tmp_path.rglob("*.wav"))
+
+
+def test_one_missing_archive_does_not_stop_the_others(cli, host):
+    host.content, host.absent = archive("a.zip", {"Omni/00x00y.wav": b"x"}), ["/octagonOmni.zip"]
+    outcome = cli("data", "download", "c4dm", "--mirror", f"http://127.0.0.1:{host.server_port}", check=False)
+    assert outcome.status == 1
+    assert "octagonOmni.zip: the host answers 404" in outcome.err
+    assert corpus_rows() == [("rirs", "c4dm_classroom", 236), ("rirs", "c4dm_greathall", None)]
 
 
 def test_a_folder_without_the_collection_is_refused_with_an_example(cli):

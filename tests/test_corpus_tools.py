@@ -58,10 +58,29 @@ def test_a_repeated_import_adds_only_what_is_new_and_keeps_edits(cli):
     Path("corpus/rirs.csv").write_bytes(f"Säle\r\n{header};Notes\r\n{first};-3\r\n{second};=A1\r\n".encode("cp1252"))
     shutil.copytree("mine", "copy")
     put("copy/hall/c.wav")
-    assert "added 1 files of 1 rooms, had 2 already" in cli("data", "import", "rirs", "copy").out
+    assert "added 1 file of 1 room, had 2 already" in cli("data", "import", "rirs", "copy").out
     assert rooms() == dict.fromkeys(["a.wav", "b.wav", "c.wav"], ("Großer Saal", 1200.5))
     lines = Path("corpus/rirs.csv").read_text(encoding="utf-8-sig").splitlines()
     assert lines[:4] == ["Säle", f"{header};Notes", f"{first};-3", f"{second};'=A1"]
+
+
+def test_a_stated_room_and_volume_are_never_overridden_in_silence(cli):
+    put("mine/a.wav")
+    cli("data", "import", "rirs", "mine")
+    put("mine/b.wav")
+    assert "not applied" in cli("data", "import", "rirs", "mine", "--room", "Studio", "--volume_m3", 80).err
+    assert rooms() == {"a.wav": ("a", None), "b.wav": ("Studio", 80)}
+    put("mine/c.wav")
+    outcome = cli("data", "import", "rirs", "mine", "--room", "Studio", "--volume_m3", 800, check=False)
+    assert "row 3: room 'Studio' has 80 m³ already" in outcome.refusal()
+
+
+def test_linked_folders_are_followed_once(cli):
+    put("elsewhere/a.wav", "mine/hall/b.wav")
+    Path("mine/linked").symlink_to(Path("elsewhere").absolute())
+    Path("mine/hall/loop").symlink_to(Path("mine").absolute())
+    cli("data", "import", "rirs", "mine")
+    assert rooms() == {"a.wav": ("linked", None), "b.wav": ("hall", None)}
 
 
 def test_an_import_into_a_faulty_manifest_changes_nothing(cli):

@@ -91,6 +91,18 @@ def test_sigkill_mid_epoch_and_while_saving_loses_nothing(cli, corpus, tmp_path)
     assert not list(tmp_path.glob("runs/*/checkpoints/.*.partial"))
 
 
+def test_a_run_stopped_mid_epoch_by_a_limit_or_sigterm_resumes_exactly(cli, corpus):
+    fit = small_fit(corpus, *EVENTFUL, "--model.schedule", "plateau", "--checkpoints.every_n_steps", 100)
+    cli(*fit, "--trainer.default_root_dir", "unbroken")
+    assert "4 clips: loss" in cli(*fit, "--trainer.max_steps", 2).err
+    resume = ["fit", "--ckpt_path", "last", "--trainer.max_steps", -1]
+    assert "SIGTERM" in cli(*resume, *fault("TerminateAt", count=5), check=False).refusal(status=143)
+    assert load(last_checkpoint("runs"))["global_step"] == 5
+    cli(*resume)
+    first, second = (load(last_checkpoint(root))["state_dict"] for root in ("unbroken", "runs"))
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+
+
 def test_a_non_finite_loss_stops_the_run_and_names_the_clips(cli, corpus):
     message = cli(*small_fit(corpus, *EVENTFUL, *fault("SpoilClip", number=13)), check=False).refusal()
     assert "not finite" in message

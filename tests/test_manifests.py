@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pytest
 
@@ -38,6 +39,7 @@ FORMS = {
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "headers": CLEAN.replace("path,room,volume_m3,split", " Path , ROOM,Volume (m³),Split"),
+    "joined header": CLEAN.replace("volume_m3", "VolumeM^3"),
     "empty rows": "\n" + CLEAN.replace("\n", "\n,,,\n\n"),
     "title": "Our rooms; measured 2024,,,\n\n" + CLEAN,
     "backslashes": CLEAN.replace("a/", ".\\a\\"),
@@ -75,7 +77,8 @@ def test_files_as_people_save_them_give_the_same_corpus(read, form, tmp_path):
         (CLEAN.replace("split", "Room"), "row 1: two columns are named 'room'"),
         (CLEAN.replace("volume_m3", "volume"), "name it volume_m3"),
         (CLEAN.replace("NA", ""), "row 3: 'room' is empty"),
-        (CLEAN.replace("NA", '"NA'), "unclosed quote"),
+        (CLEAN.replace("val\n", '"val\n'), "row 3: has a stray or unclosed quote"),
+        (CLEAN.replace("volume_m3", "Room volume (m3)"), "name it volume_m3"),
         (CLEAN.replace("val\n", "dev\n"), "row 3: split 'dev' is not"),
         ("path,room,channel\na.wav,a,-1", "row 2: channel is -1"),
         ("", "no 'path' column"),
@@ -97,6 +100,13 @@ def test_a_speaker_or_noise_in_two_splits_is_refused_by_name(own_corpus):
             file.write(row)
         with pytest.raises(UserError, match=f"{table}.csv.*'{name}' is in test here"):
             read_corpus(own_corpus)
+
+
+def test_a_file_in_two_splits_is_refused_however_its_path_is_written(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("rirs.csv").write_text(f"path,room,split\na.wav,a,train\n{tmp_path}/a.wav,b,test\n")
+    with pytest.raises(UserError, match="keep it in one split"):
+        read_entries(Path(), RESPONSES)
 
 
 def test_one_row_can_give_a_room_its_split_and_volume(read):

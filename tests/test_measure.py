@@ -87,6 +87,32 @@ def test_defects_leave_t20_and_t30_alone_or_give_a_reason(defect):
     assert np.mean(passes) >= 0.95
 
 
+@pytest.mark.parametrize(("length_s", "faded_share"), [(1.3, 0.5), (1.1, 0.3), (3, 0.4)])
+def test_a_fade_over_the_noise_floor_gives_no_t30(length_s, faded_share):
+    clean = decaying_noise(np.random.default_rng(0), 1, length_in_rt60s=length_s)
+    noisy = clean + 0.01 * np.random.default_rng(1).standard_normal(len(clean))
+    faded = noisy * np.minimum(np.linspace(1 / faded_share, 0, len(clean)), 1)
+    expected, found = (roomacoustics.measure(signal, RATE).bands["1000"] for signal in (clean, faded))
+    assert found.t30_s is None
+    assert found.t20_s == pytest.approx(expected.t20_s, rel=0.05)
+
+
+def test_an_offset_changes_nothing_and_a_stray_click_gives_no_clarity():
+    clean = np.concatenate([np.zeros(RATE // 4), [1], response()])
+    expected, offset = (roomacoustics.measure(signal, RATE) for signal in (clean, clean + 0.15))
+    assert (offset.c50_db, offset.drr_db) == pytest.approx((expected.c50_db, expected.drr_db), abs=0.02)
+    clean[RATE // 20] = 0.12
+    clicked = roomacoustics.measure(clean, RATE)
+    assert "stray click" in clicked.reasons["c50_db"]
+    assert clicked.rt60_s == pytest.approx(expected.rt60_s, rel=0.01)
+
+
+def test_echoes_and_rumble_do_not_get_a_response_refused():
+    echoing = sum(0.6**n * np.pad(response(0.4), (2400 * n, 2400 * (3 - n))) for n in range(4))
+    rumbling = response() + 0.2 * np.sin(2 * np.pi * 5 * np.arange(len(response())) / RATE)
+    assert [roomacoustics.measure(signal, RATE).status for signal in (echoing, rumbling)] == ["ok", "ok"]
+
+
 def test_speech_a_sweep_and_noise_are_refused_with_a_pointer(cli):
     rng, times_s = np.random.default_rng(0), np.arange(2 * RATE) / RATE
     sweep = scipy.signal.chirp(times_s, 20, 2, 7900, "logarithmic", phi=-90)
@@ -205,6 +231,7 @@ def test_the_table_gives_reasons_and_plots_never_replace_an_input(cli):
     assert "500 Hz T30: the decay range is 4" in out
     assert Path("a/[b]$x^$.wav").read_bytes() == before
     assert sorted(path.name for path in Path().glob("*.png")) == ["[b]$x^$-decay-2.png", "[b]$x^$-decay.png"]
+    assert len(answers(cli("measure", "--json", "--plot", "a", "b"))) == 2
     cli("measure", "a", "--plot", "out/one.svg")
     assert "Noise floor" in Path("out/one.svg").read_text()
 

@@ -13,7 +13,7 @@ MAX_NONLINEARITY = 0.075
 
 ENVELOPE_BLOCK_S = 0.01
 _BLOCKS_PER_10_DB = 5
-_FLAT_SHARE = 0.25  # Of the slope so far.
+_FLAT_STEEPNESS, _EASING_STEEPNESS = 0.25, 0.65  # As shares of the slope so far.
 _TINY_ENERGY = 1e-30
 
 
@@ -87,16 +87,24 @@ def length_before_fade(energy: np.ndarray, sample_rate_hz: int) -> int:
         return len(energy)
     smooth_db = np.convolve(levels_db, np.ones(width) / width, "valid")
     slopes_db_per_s = (smooth_db[width:] - smooth_db[:-width]) / (width * block_s)
-    # A steep start may be the direct sound alone, so the stretch must be flat beside the mean slope too.
+    levels_after_db = smooth_db[width:]
+    # A steep start may be the direct sound alone, so a slope is set against the mean slope so far too.
     mean_slopes_db_per_s = (smooth_db[:-width] - smooth_db[0]) / times_s[: len(slopes_db_per_s)]
-    is_flat = slopes_db_per_s > _FLAT_SHARE * np.maximum(mean_slopes_db_per_s, early.slope_db_per_s)
-    is_flat &= smooth_db[width:] < smooth_db[0] - 25
-    if not is_flat.any():
-        return len(energy)
-    floor_db = smooth_db[width + is_flat.argmax()]
-    if levels_db[-max(width // 2, 2) :].mean() > floor_db - 3:
-        return len(energy)
-    return round(times_s[np.flatnonzero(smooth_db > floor_db - 1)[-1] + width // 2] * sample_rate_hz)
+    steepness = slopes_db_per_s / np.minimum(np.maximum(mean_slopes_db_per_s, early.slope_db_per_s), -1e-9)
+    steepness[levels_after_db > smooth_db[0] - 25] = np.inf
+    end_db = levels_db[-max(width // 4, 2) :].mean()
+    if (is_flat := steepness < _FLAT_STEEPNESS).any():
+        floor_db = levels_after_db[is_flat.argmax()]
+        if end_db < floor_db - 3:
+            return round(times_s[np.flatnonzero(smooth_db > floor_db - 1)[-1] + width // 2] * sample_rate_hz)
+    elif steepness.min() < _EASING_STEEPNESS and early.unexplained_share < 0.005:
+        # A fade that begins as the decay meets the noise leaves no flat stretch: the fall eases, then plunges.
+        # Only a decay that began straight counts, since one that sags from the start eases by itself.
+        easiest = steepness.argmin()
+        easiest_s = times_s[easiest + width + width // 2]
+        if end_db < levels_after_db[easiest] + slopes_db_per_s[easiest] * (times_s[-1] - easiest_s) - 6:
+            return round(times_s[easiest + width] * sample_rate_hz)
+    return len(energy)
 
 
 def analyse_decay(energy: np.ndarray, sample_rate_hz: int) -> Decay | None:

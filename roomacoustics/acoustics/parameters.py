@@ -66,9 +66,11 @@ class ResponseAnalysis:
     def __init__(self, response: np.ndarray, sample_rate_hz: int) -> None:
         self.sample_rate_hz = sample_rate_hz
         response = np.trim_zeros(np.asarray(response, dtype=np.float64))
-        self.onset = find_onset(response) if response.size else 0
-        if response.size:
-            response = response / np.abs(response).max()
+        self.onset = 0
+        if response.size and np.ptp(response):
+            response = without_offset(response)
+            response /= np.abs(response).max()
+            self.onset = find_onset(response)
             response = response[: self.onset + length_before_fade(response[self.onset :] ** 2, sample_rate_hz)]
         self.response = response
         self._decays: dict[Band, Decay | None] = {}
@@ -92,7 +94,7 @@ class ResponseAnalysis:
                 c50_db=lambda: self.clarity_db(band, 0.05),
                 c80_db=lambda: self.clarity_db(band, 0.08),
                 d50=lambda: 1 / (1 + 10 ** (-self.clarity_db(band, 0.05) / 10)),
-                ts_s=lambda: self.decay(band, _ENERGY_RATIO_MIN_RANGE_DB).centre_time_s,
+                ts_s=lambda: self.timed_decay(band).centre_time_s,
                 range_db=lambda: self.decay(band).range_db,
             )
         )
@@ -109,6 +111,13 @@ class ResponseAnalysis:
             raise Doubt("no decay stands out from the noise")
         if decay.range_db < min_range_db:
             raise Doubt(f"the decay range is {int(decay.range_db)} dB, under the {min_range_db:g} dB needed")
+        return decay
+
+    def timed_decay(self, band: Band) -> Decay:
+        """For the quantities that count time from the onset."""
+        decay = self.decay(band, _ENERGY_RATIO_MIN_RANGE_DB)
+        if (decay.share_after(0.04) or 0) > 0.997:
+            raise Doubt("almost nothing follows the onset for 40 ms, so it may be a stray click")
         return decay
 
     def fit(self, band: Band, span: Span) -> Line:
@@ -134,7 +143,7 @@ class ResponseAnalysis:
         return _mean(times_s)
 
     def clarity_db(self, band: Band, early_s: float) -> float:
-        late_share = self.decay(band, _ENERGY_RATIO_MIN_RANGE_DB).share_after(early_s)
+        late_share = self.timed_decay(band).share_after(early_s)
         if late_share is None or not 0 < late_share < 1:
             raise Doubt(f"the decay meets the noise within {1000 * early_s:g} ms")
         return float(10 * np.log10((1 - late_share) / late_share))
@@ -156,6 +165,11 @@ def measure_labels(response: np.ndarray, sample_rate_hz: int) -> dict[str, float
     """The single-number values by name, as banks store them."""
     labels = vars(ResponseAnalysis(response, sample_rate_hz).labels())
     return {name: value for name, value in labels.items() if name != "reasons"}
+
+
+def without_offset(response: np.ndarray) -> np.ndarray:
+    """The offset is read from the tail, since a response's own mean need not be zero."""
+    return response - np.median(response[len(response) // 2 :])
 
 
 def find_onset(response: np.ndarray) -> int:

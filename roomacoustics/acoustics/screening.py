@@ -1,25 +1,36 @@
 """Telling an impulse response from speech, music, noise or a sweep that was never deconvolved."""
 
 import numpy as np
+import scipy.signal
 
 from roomacoustics.acoustics.bands import OCTAVES
 from roomacoustics.acoustics.decay import envelope
-from roomacoustics.acoustics.parameters import find_onset
+from roomacoustics.acoustics.parameters import without_offset
+
+_BLOCK_S = 0.04
+_LOUD_DB = 18  # Below the loudest block.
 
 
 def why_not_a_response(signal: np.ndarray, sample_rate_hz: int) -> str | None:
     """None for a sound that starts once and then dies away. The signal must not be silent."""
     signal = np.trim_zeros(np.asarray(signal, dtype=np.float64), "b")
-    signal = signal - np.median(signal)
-    energy = signal[find_onset(signal) :] ** 2
-    if not energy.any():
+    # Rumble is no sign of anything.
+    signal = scipy.signal.sosfilt(
+        scipy.signal.butter(4, 40, "highpass", fs=sample_rate_hz, output="sos"), without_offset(signal)
+    )
+    if not signal.any():
         return None
-    if _swells(envelope(energy, sample_rate_hz, 0.04)[1]) >= 2:
+    times_s, levels_db = envelope(signal**2, sample_rate_hz, _BLOCK_S)
+    tops_db = _tops_db(levels_db)
+    # Echoes swell too, but each is weaker than the one before.
+    if len(tops_db) > 2 and np.diff(tops_db).max() > -1:
         return "it swells again and again, as speech or music does"
+    start_s = times_s[np.argmax(levels_db > levels_db.max() - _LOUD_DB)] - times_s[0]
+    energy = signal[round(start_s * sample_rate_hz) :] ** 2
     spent = np.cumsum(energy) / energy.sum()
     half_s, nearly_all_s = np.searchsorted(spent, [0.5, 0.99]) / sample_rate_hz
     # An exponential decay spends half its energy in 0.15 of that time, and a steady sound in 0.5.
-    if half_s > max(0.33 * nearly_all_s, 0.08):
+    if half_s > max(0.33 * nearly_all_s, 0.08) + _BLOCK_S / 2:
         return "it keeps its level, as noise, a sweep or speech does"
     if _rises_in_pitch(signal, sample_rate_hz):
         return "its frequencies arrive one after another, as a sweep's do"
@@ -37,13 +48,16 @@ def _rises_in_pitch(signal: np.ndarray, sample_rate_hz: int) -> bool:
     return bool(np.sum(np.diff(arrivals_s) > 0.03) >= 3 and arrivals_s[-1] - arrivals_s[0] > 0.2)
 
 
-def _swells(levels_db: np.ndarray) -> int:
-    """How often the level climbs 6 dB out of a dip to within 18 dB of its peak."""
-    count, dip_db, top_db, loud_db = 0, np.inf, -np.inf, levels_db.max() - 18
-    for level_db in levels_db:
+def _tops_db(levels_db: np.ndarray) -> list[float]:
+    """The top of each loud stretch. A dip of 6 dB parts one from the next."""
+    tops_db: list[float] = []
+    dip_db, loud_db = -np.inf, levels_db.max() - _LOUD_DB
+    for level_db in levels_db.tolist():
         if level_db > max(dip_db + 6, loud_db):
-            count, dip_db, top_db = count + 1, np.inf, level_db
-        top_db = max(top_db, level_db)
-        if level_db < top_db - 6:
+            tops_db.append(level_db)
+            dip_db = np.inf
+        if tops_db and level_db < tops_db[-1] - 6:
             dip_db = min(dip_db, level_db)
-    return count
+        elif tops_db:
+            tops_db[-1] = max(tops_db[-1], level_db)
+    return tops_db

@@ -10,6 +10,7 @@ import yaml
 from roomacoustics.errors import UsageError
 
 _CONFIG_OPTIONS = ("--config", "-c")
+_PARSER_CHATTER = ("Does not validate", "Subtypes:", "Errors:", "Given value", "Expected a <class 'NoneType")
 
 
 def packaged_configs() -> dict[str, Path]:
@@ -29,21 +30,27 @@ def resolve_configs(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
         if resolved and resolved[-1] in _CONFIG_OPTIONS:
             configs.append(_find(argument))
             # As text, since the parser would read the file in the system's encoding and not YAML's.
-            argument = yaml.serialize(yaml.compose(configs[-1].read_bytes()))
+            argument = yaml.serialize(_read(configs[-1]))
         resolved.append(argument)
     return resolved, configs
 
 
-def explain(message: str, configs: Sequence[Path]) -> str:
+def explain(message: str, configs: Sequence[Path], arguments: Sequence[str]) -> str:
     """The parser's complaint on one line, after the file and line of the key that it is about."""
     if "required: model" in message:
         return f"no model is named; give --config, such as one of {', '.join(packaged_configs())}"
-    lines = [line.strip(" -") for line in message.splitlines() if line.strip()]
-    unknown = re.findall(r"(?:Option|option) '([^']+)'", message)
-    keys = unknown or re.findall(r'Parser key "([^"]+)"', message)
-    summary = f"unknown key '{unknown[-1]}'" if unknown else " ".join(dict.fromkeys(lines))
-    for config in reversed(configs):
-        if keys and (line := _line_of(keys[-1].split("."), yaml.compose(config.read_bytes()))):
+    unknown = re.findall(r"[Oo]ption '([^']+)'", message)
+    key = (unknown or re.findall(r'Parser key "([^"]+)"', message) or [""])[-1]
+    if unknown:
+        summary = f"unknown key '{key}'"
+    else:
+        # Only the innermost key's part matters. Above it, the parser lists every type that it has tried.
+        lines = (line.strip(" -") for line in message.rpartition(f'Parser key "{key}":')[2].splitlines())
+        causes = dict.fromkeys(line for line in lines if line and not line.startswith(_PARSER_CHATTER))
+        summary = f"{key}{': ' * bool(key)}{'; '.join(causes)}"
+    is_flag = any(argument.partition("=")[0].endswith((f".{key}", f"--{key}")) for argument in arguments)
+    for config in reversed(configs if key and not is_flag else []):
+        if line := _line_of(key.split("."), _read(config)):
             return f"{config}, line {line}: {summary}; --print_config lists the settings"
     return f"{summary}; --help lists the options"
 
@@ -53,6 +60,10 @@ def _find(name: str) -> Path:
     path = Path(name) if Path(name).is_file() else packaged.get(name) or packaged.get(f"{name}.yaml")
     if path is None:
         raise UsageError(f"{name}: no such config; give a file, or one of {', '.join(packaged)}")
+    return path
+
+
+def _read(path: Path) -> yaml.MappingNode:
     try:
         root = yaml.compose(path.read_bytes(), yaml.SafeLoader)
     except yaml.YAMLError as error:
@@ -62,7 +73,7 @@ def _find(name: str) -> Path:
     if not isinstance(root, yaml.MappingNode):
         raise UsageError(f"{path}: holds no settings; `roomacoustics fit --print_config` shows the form")
     _refuse_repeated_keys(path, root)
-    return path
+    return root
 
 
 def _refuse_repeated_keys(path: Path, node: yaml.Node) -> None:
@@ -75,7 +86,7 @@ def _refuse_repeated_keys(path: Path, node: yaml.Node) -> None:
         _refuse_repeated_keys(path, value)
 
 
-def _line_of(key_path: list[str], node: yaml.Node | None, above: tuple[str, ...] = ()) -> int | None:
+def _line_of(key_path: list[str], node: yaml.Node, above: tuple[str, ...] = ()) -> int | None:
     """The first line with a key whose dotted path ends in `key_path`."""
     for key, value in node.value if isinstance(node, yaml.MappingNode) else []:
         path = (*above, *str(key.value).split("."))

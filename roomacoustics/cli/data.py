@@ -12,7 +12,7 @@ from roomacoustics.console import say
 from roomacoustics.corpora.collection import Collection
 from roomacoustics.corpora.collections import COLLECTIONS
 from roomacoustics.corpora.downloading import fetch
-from roomacoustics.corpora.importing import import_collection, own_collection
+from roomacoustics.corpora.importing import Imported, import_collection, own_collection
 from roomacoustics.corpora.manifest import MANIFESTS, NOISE, RESPONSES
 from roomacoustics.errors import require
 
@@ -86,34 +86,50 @@ def _download(options: argparse.Namespace) -> int:
         (options.mirror or "http://").startswith(("http://", "https://")),
         "--mirror must start with http:// or https://",
     )
-    say(f"{collection.name}: {collection.size} in all. Licence: {collection.licence}. Credit: {collection.credit}.")
+    say(f"{collection.name}: fetching {len(downloads)} of {len(collection.downloads)}. In all: {collection.size}.")
+    say(f"Licence: {collection.licence}. Credit: {collection.credit}.")
     folder = options.root / "downloads" / collection.name
-    fetch(downloads, folder, options.mirror)
-    return _add(collection, folder, options.root)
+    failures = fetch(downloads, folder, options.mirror)
+    for failure in failures:
+        say(f"error: {failure}")
+    if not failures or any(collection.find(folder.resolve())):
+        _add(collection, folder, options.root)
+    return int(bool(failures))
 
 
 def _import(options: argparse.Namespace) -> int:
     if options.name in COLLECTIONS:
         given = options.group or options.volume_m3 is not None or options.license or options.credit
         require(not given, f"{options.name} brings its own names, volumes, licence and credit; drop those options")
-        return _add(COLLECTIONS[options.name], options.folder, options.root)
+        _add(COLLECTIONS[options.name], options.folder, options.root)
+        return 0
     manifest = _OWN_KINDS[options.name]
     if options.volume_m3 is not None:
         require(manifest == RESPONSES and options.group, "--volume_m3 needs --room, since it is one room's volume")
         require(0 < options.volume_m3 < math.inf, "--volume_m3 must be positive")
     require(options.group is None or options.group.strip(), "the name must not be empty")
+    require(manifest != NOISE or options.group is None, "noise has no room, speaker or artist; drop that option")
     collection = own_collection(manifest, options.license, options.credit, options.group, options.volume_m3)
-    return _add(collection, options.folder, options.root)
-
-
-def _add(collection: Collection, folder: Path, root: Path) -> int:
-    for imported in import_collection(collection, folder, root):
-        manifest = imported.manifest
-        groups = f" of {imported.groups} {manifest.group_noun}s" if imported.added and manifest != NOISE else ""
-        print(
-            f"{root / manifest.file_name}: added {imported.added} files{groups}, had {imported.already_there} already"
-        )
+    (imported,) = _add(collection, options.folder, options.root)
+    if imported.already_there and (options.group or options.license or options.credit):
+        say(f"The options were not applied to the rows that {manifest.file_name} had already; edit those there.")
+    if manifest != NOISE and imported.groups == imported.added > 1:
+        noun = manifest.group_noun
+        say(f"Each file counts as another {noun}. Give any that share one the same {noun} and split.")
     return 0
+
+
+def _add(collection: Collection, folder: Path, root: Path) -> list[Imported]:
+    outcomes = import_collection(collection, folder, root)
+    for imported in outcomes:
+        manifest, added = imported.manifest, _count(imported.added, "file")
+        groups = f" of {_count(imported.groups, manifest.group_noun)}" if imported.added and manifest != NOISE else ""
+        print(f"{root / manifest.file_name}: added {added}{groups}, had {imported.already_there} already")
+    return outcomes
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _check(options: argparse.Namespace) -> int:

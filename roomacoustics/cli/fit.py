@@ -15,7 +15,7 @@ def run(arguments: Sequence[str]) -> int:
     if not cli.trainer.is_global_zero:
         return 0
     if not cli.recorder.has_started:
-        say("Nothing is left to train. Raise --trainer.max_epochs or --trainer.max_steps to go on.")
+        say("Nothing is left to train. Raise --trainer.max_epochs, max_steps or max_time, each a total.")
     elif checkpoint.exists():
         say(f"The best checkpoint is {checkpoint}. `roomacoustics test` scores it.")
     return 0

@@ -1,9 +1,10 @@
 """LightningCLI, set up for `fit`, `validate` and `test`."""
 
-import argparse
 import contextlib
 import logging
+import signal
 import sys
+import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,31 +14,27 @@ import yaml
 from lightning import Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.fabric.utilities.warnings import disable_possible_user_warnings
+from lightning.pytorch.callbacks import Checkpoint, ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from roomacoustics.cli.configs import explain, packaged_configs, resolve_configs
 from roomacoustics.cli.parsing import ParseError, Parser
-from roomacoustics.cli.stored import stored_settings
+from roomacoustics.cli.stored import find_checkpoint, stored_settings
 from roomacoustics.data.module import RoomDataModule
-from roomacoustics.errors import UsageError
+from roomacoustics.errors import Interrupted, UsageError, require
 from roomacoustics.training import runs
 from roomacoustics.training.architectures import ARCHITECTURES
 from roomacoustics.training.base import RoomModule
-from roomacoustics.training.callbacks import (
-    Checkpointing,
-    KeepBestAndLast,
-    LossWatch,
-    ReportValidations,
-    SeedEachStep,
-)
+from roomacoustics.training.callbacks import LossWatch, ReportValidations, SeedEachStep
 from roomacoustics.training.checkpoints import AtomicCheckpointIO
 from roomacoustics.training.hardware import best_precision, keep_freed_memory
 from roomacoustics.training.recording import Recorder
+from roomacoustics.training.saving import Checkpointing, KeepBestAndLast
 from roomacoustics.training.tracking import Tracking
 
-DEFAULT_ROOT = "runs"
+_VALIDATION_KEYS = ("root", "clip_s", "noises", "snrs_db", "val_clips_per_room")
 _TRAINER_DEFAULTS = {
-    "default_root_dir": DEFAULT_ROOT,
+    "default_root_dir": runs.DEFAULT_ROOT,
     "num_sanity_val_steps": 0,
     "enable_model_summary": False,
 }
@@ -77,9 +74,9 @@ class RoomCLI(LightningCLI):
                 load_from_checkpoint_support=False,
             )
         except ParseError as error:
-            raise UsageError(explain(str(error), self.config_files)) from error
+            raise UsageError(explain(str(error), self.config_files, arguments)) from error
         except (MisconfigurationException, ValueError) as error:
-            raise UsageError(str(error)) from error
+            raise _own_error_within(error) or UsageError(str(error)) from error
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--checkpoints", type=Checkpointing, default=Checkpointing())
@@ -90,12 +87,11 @@ class RoomCLI(LightningCLI):
             parser.add_argument("--json", action="store_true", help="Print metrics.json in place of the tables.")
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        self.checkpoint = None if {"-h", "--help", "--model.help"} & set(args) else self._find_checkpoint(args)
+        wants_help = {"-h", "--help", "--model.help"} & set(args)
+        self.checkpoint = None if wants_help else find_checkpoint(args, self.config_files, resuming=self.is_fit)
         if self.checkpoint:
-            settings = stored_settings(self.checkpoint, resuming=self.is_fit)
-            if run := runs.run_of(self.checkpoint):
-                settings.setdefault("trainer", {})["default_root_dir"] = str(run.parent)
-            args = ["--config", yaml.safe_dump(settings), *args]
+            self.stored = stored_settings(self.checkpoint, resuming=self.is_fit)
+            args = ["--config", yaml.safe_dump(self.stored), *args]
         self.config = parser.parse_args(args)
         if self.config.data.root is not None:
             # So that the checkpoint finds its corpus from any working folder.
@@ -103,6 +99,12 @@ class RoomCLI(LightningCLI):
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         given = self.config_init.trainer
+        precision = given.precision or best_precision(given.accelerator, training=self.is_fit)
+        require(
+            str(precision) in ("32", "32-true", "16", "16-mixed", "bf16", "bf16-mixed"),
+            "trainer.precision must be 32-true, bf16-mixed or 16-mixed, since the features need float32",
+        )
+        require(given.accumulate_grad_batches > 0, "trainer.accumulate_grad_batches must be 1 or more")
         name = self.config_files[0].stem if self.config_files else type(self.model).__name__.lower()
         tracking = self.config_init.wandb if given.logger is not False else Tracking(mode="disabled")
         self.recorder = Recorder(self.datamodule, self._plain_config(), tracking, name, self._run_to_continue())
@@ -112,19 +114,20 @@ class RoomCLI(LightningCLI):
             callbacks += [SeedEachStep(self.datamodule), watch, ReportValidations(self.datamodule)]
             if given.enable_checkpointing is not False and not given.fast_dev_run:
                 callbacks.append(KeepBestAndLast(self.config_init.checkpoints, watch))
+        wants_bar = given.enable_progress_bar is not False and sys.stderr.isatty()
         return super().instantiate_trainer(
             callbacks=callbacks,
             logger=False if isinstance(given.logger, bool | None) else given.logger,
-            enable_checkpointing=any(isinstance(callback, KeepBestAndLast) for callback in callbacks),
-            enable_progress_bar=given.enable_progress_bar is not False and sys.stderr.isatty(),
+            enable_checkpointing=any(isinstance(callback, Checkpoint) for callback in callbacks),
+            enable_progress_bar=wants_bar or any(isinstance(callback, ProgressBar) for callback in callbacks),
             plugins=[AtomicCheckpointIO(), *_as_list(given.plugins)],
-            precision=given.precision or best_precision(given.accelerator, training=self.is_fit),
+            precision=precision,
             **kwargs,
         )
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        """Keep Lightning's progress off stdout, and close the W&B run whatever happens."""
+        """Keep Lightning's progress off stdout, put its exits in our terms, and close the W&B run."""
         failed = True
         if self.trainer.strategy.root_device.type == "cpu":
             keep_freed_memory()
@@ -132,36 +135,30 @@ class RoomCLI(LightningCLI):
             with contextlib.redirect_stdout(sys.stderr):
                 yield
             failed = False
-        except MisconfigurationException as error:
-            raise UsageError(str(error)) from error
+        except SystemExit as error:
+            # Lightning exits with 0 after SIGTERM, which a scheduler would take for a finished run.
+            number = signal.SIGTERM if self.trainer.received_sigterm else signal.SIGINT
+            remedy = "; `roomacoustics fit --ckpt_path last` resumes from the last checkpoint" * self.is_fit
+            raise Interrupted(f"stopped by {number.name}{remedy}", number) from error
+        except (MisconfigurationException, ValueError, RuntimeError) as error:
+            if isinstance(error, MisconfigurationException) or _is_lightnings_complaint(error):
+                raise UsageError(str(error)) from error
+            raise
         finally:
             self.recorder.finish(failed)
 
-    def _find_checkpoint(self, arguments: Sequence[str]) -> Path | None:
-        """Needed before the real parse, since the checkpoint supplies its defaults."""
-        peek = argparse.ArgumentParser(self.parser.prog, add_help=False, allow_abbrev=False)
-        peek.add_argument("--ckpt_path")
-        peek.add_argument("--trainer.default_root_dir", dest="root", default=DEFAULT_ROOT)
-        for config in (yaml.safe_load(path.read_bytes()) for path in self.config_files):
-            trainer = config.get("trainer") if isinstance(config.get("trainer"), dict) else {}
-            found = {"ckpt_path": config.get("ckpt_path"), "root": trainer.get("default_root_dir")}
-            peek.set_defaults(**{key: str(value) for key, value in found.items() if value})
-        given, _ = peek.parse_known_args(arguments)
-        if given.ckpt_path in (None, "null", "best", "last"):
-            if self.is_fit and given.ckpt_path in (None, "null"):
-                return None
-            run = runs.newest_run(Path(given.root))
-        elif not (run := Path(given.ckpt_path)).is_dir():
-            return Path(given.ckpt_path)
-        wants_last = given.ckpt_path == "last" or (self.is_fit and given.ckpt_path != "best")
-        return run / runs.LAST if wants_last else runs.best_checkpoint(run)
-
     def _run_to_continue(self) -> Path | None:
-        """Training goes on in its folder only from the last checkpoint, since it overwrites that."""
         run = runs.run_of(self.checkpoint) if self.checkpoint else None
-        if run is None or run.parent.resolve() != Path(self.config.trainer.default_root_dir or "").resolve():
+        if not self.checkpoint or not run:
             return None
-        return run if not self.is_fit or (self.checkpoint or Path()).name == runs.LAST.name else None
+        if run.parent.resolve() != Path(self.config.trainer.default_root_dir or "").resolve():
+            return None
+        if not self.is_fit:
+            return run
+        # Training overwrites the folder's checkpoints, so it must go on from the last, with comparable losses.
+        data = self._plain_config()["data"]
+        validates_alike = all(data[key] == self.stored["data"].get(key) for key in _VALIDATION_KEYS)
+        return run if self.checkpoint.name == runs.LAST.name and validates_alike else None
 
     def _plain_config(self) -> dict[str, Any]:
         config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
@@ -172,11 +169,25 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value] if value else []
 
 
+def _is_lightnings_complaint(error: Exception) -> bool:
+    """Lightning refuses settings with errors of several ordinary kinds, and quotes the setting in backticks."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return frame.f_globals.get("__name__", "").startswith("lightning.") and "`" in str(error)
+
+
+def _own_error_within(error: BaseException | None) -> UsageError | None:
+    """The parser wraps whatever a constructor raises."""
+    while error and not isinstance(error, UsageError):
+        error = error.__cause__ or error.__context__
+    return error if isinstance(error, UsageError) else None
+
+
 def _quieten() -> None:
     """Lightning's hints and advertisements would bury our own messages."""
     disable_possible_user_warnings()
     warnings.filterwarnings("ignore", "LightningCLI's args parameter")
     warnings.filterwarnings("ignore", ".*isinstance.treespec, LeafSpec")
     warnings.filterwarnings("ignore", "Be aware that when using `ckpt_path`, callbacks")
+    warnings.filterwarnings("ignore", ".*all_gather", FutureWarning)
     for package in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(package).setLevel(logging.WARNING)

@@ -49,22 +49,24 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         "--plot",
         nargs="?",
         type=Path,
-        const=Path(),
+        const=True,
         metavar="WHERE",
         help="draw the decay curves, into a .png, .svg or .pdf file or a folder (by default the working one)",
     )
     options = parser.parse_intermixed_args(arguments)
-    # In `--plot hall.wav` and `--plot rooms/`, the path is the input.
-    if (
-        options.plot
-        and options.plot != Path()
-        and (not options.paths or options.plot.suffix.lower() in RESPONSE_SUFFIXES)
-    ):
+    if options.plot is True:
+        options.plot = Path()
+    # In `--plot hall.wav` and `--plot rooms/`, the path is an input.
+    elif options.plot and (options.plot != Path() or not options.paths) and _holds_responses(options.plot):
         options.paths.insert(0, options.plot)
         options.plot = Path()
     if not options.paths:
         parser.error("give at least one file or folder")
     return options
+
+
+def _holds_responses(path: Path) -> bool:
+    return path.suffix.lower() in RESPONSE_SUFFIXES or any(find_files(path, RESPONSE_SUFFIXES))
 
 
 def _channel(text: str) -> int | str:

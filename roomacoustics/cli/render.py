@@ -63,7 +63,7 @@ def _parse(arguments: Sequence[str]) -> tuple[Any, RoomDataModule]:
             seed = config.get("seed_everything", seed)
         options = parser.parse_args(arguments, settings)
     except ParseError as error:
-        raise UsageError(explain(str(error), configs)) from error
+        raise UsageError(explain(str(error), configs, arguments)) from error
     options.data.root = options.root or options.data.root
     options.data.seed = int(seed) if options.data.seed is None else options.data.seed
     return options, parser.instantiate(options).data

@@ -1,11 +1,14 @@
-"""The settings that a checkpoint brings to a command, so that `--ckpt_path` alone is enough."""
+"""Which checkpoint a command means, and the settings that it brings, so that `--ckpt_path` alone is enough."""
 
-from collections.abc import Mapping
+import argparse
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from roomacoustics.errors import UserError
-from roomacoustics.training import checkpoints
+from roomacoustics.training import checkpoints, runs
 from roomacoustics.training.architectures import ARCHITECTURES
 
 # Settings of the recipe. Those of the machine (devices, workers) and those that can name a class stay behind.
@@ -28,6 +31,7 @@ _RECIPE_TRAINER_KEYS = (
 )
 _TEXT_KEYS = {
     "backbone",
+    "deterministic",
     "gradient_clip_algorithm",
     "group",
     "mode",
@@ -36,7 +40,31 @@ _TEXT_KEYS = {
     "project",
     "root",
     "schedule",
+    "val_check_interval",
 }
+
+
+def find_checkpoint(arguments: Sequence[str], configs: Sequence[Path], resuming: bool) -> Path | None:
+    """Needed before the real parse, since the checkpoint supplies its defaults."""
+    peek = argparse.ArgumentParser("roomacoustics", add_help=False, allow_abbrev=False)
+    peek.add_argument("--ckpt_path")
+    peek.add_argument("--trainer.default_root_dir", dest="root", default=runs.DEFAULT_ROOT)
+    for path in configs:
+        config = yaml.safe_load(path.read_bytes())
+        trainer = config["trainer"] if isinstance(config.get("trainer"), dict) else {}
+        # Scoring with a run's own config means that run.
+        own_run = path.parent if not resuming and runs.is_run(path.parent) else None
+        found = {"ckpt_path": config.get("ckpt_path") or own_run, "root": trainer.get("default_root_dir")}
+        peek.set_defaults(**{key: str(value) for key, value in found.items() if value})
+    given, _ = peek.parse_known_args(arguments)
+    if resuming and given.ckpt_path in (None, "null"):
+        return None
+    folder = Path(given.root if given.ckpt_path in (None, "null", "best", "last") else given.ckpt_path)
+    if folder != Path(given.root) and not folder.is_dir():
+        return folder
+    run = folder if runs.is_run(folder) else runs.newest_run(folder)
+    wants_last = given.ckpt_path == "last" or (resuming and given.ckpt_path != "best")
+    return run / runs.LAST if wants_last else runs.best_checkpoint(run)
 
 
 def stored_settings(path: Path, resuming: bool) -> dict[str, Any]:
@@ -57,6 +85,8 @@ def stored_settings(path: Path, resuming: bool) -> dict[str, Any]:
     if architecture := ARCHITECTURES.get(header["architecture"]):
         class_path = f"{architecture.__module__}.{architecture.__name__}"
         settings["model"] = {"class_path": class_path, "init_args": hyper_parameters}
+    if run := runs.run_of(path):
+        settings.setdefault("trainer", {})["default_root_dir"] = str(run.parent)
     return settings
 
 

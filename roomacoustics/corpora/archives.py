@@ -44,8 +44,8 @@ def unpack(archive: Path, folder: Path, max_bytes: int) -> None:
                 with source, path.open("wb") as file:
                     shutil.copyfileobj(source, file)
         partial.rename(folder)
-    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        raise UserError(f"{archive}: is damaged or not an archive ({str(error).splitlines()[0]})") from error
+    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise UserError(f"{archive}: is damaged, locked or not an archive ({str(error).splitlines()[0]})") from error
     finally:
         shutil.rmtree(partial, ignore_errors=True)
 

@@ -35,6 +35,8 @@ class Found:
     volume_m3: float | None = None
     cells: dict[str, str] = field(default_factory=dict)
     """Further columns, or another licence or credit than the collection's."""
+    is_stated: bool = False
+    """Whether the user gave the group and volume, so that they must not be overridden in silence."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Collection:
     """Its files at any depth below an absolute folder."""
     example: str = ""
     """The path of one of its files, for when none is found."""
-    size: str = ""
+    size: str = "shown as each file starts"
     downloads: tuple[Download, ...] = ()
 
 

@@ -22,54 +22,75 @@ from roomacoustics.files import hash_file, write_json, write_text
 ATTEMPTS = 3
 RETRY_PAUSE_S = 2
 _TIMEOUT_S = 60
+_CHECKSUMS = "checksums.json"
 _BLOCK_BYTES = 2**16
 
 
-def fetch(downloads: Sequence[Download], folder: Path, mirror: str | None = None) -> None:
-    """Put each file in the folder, or each archive's content in a subfolder, unless it is there already."""
+class _Unreachable(UserError):
+    """The host's fault, and not one file's."""
+
+
+def fetch(downloads: Sequence[Download], folder: Path, mirror: str | None = None) -> list[UserError]:
+    """Put each file in the folder, or each archive's content in a subfolder, unless it is there already.
+
+    Returns what went wrong. One bad file does not stop the others.
+    """
     incoming = folder / ".incoming"
     incoming.mkdir(parents=True, exist_ok=True)
+    failures = []
     with FileLock(incoming / "lock"):
         for download in downloads:
-            suffix = next((suffix for suffix in ARCHIVE_SUFFIXES if download.file_name.endswith(suffix)), "")
-            target = folder / download.file_name.removesuffix(suffix)
-            if target.exists():
-                continue
-            file = incoming / download.file_name
-            if not file.exists():
-                _transfer(
-                    f"{mirror.rstrip('/')}/{download.file_name}" if mirror else download.url, file, download.max_bytes
-                )
-            checksum = _verify(download, file, folder)
-            if suffix:
-                say(f"Unpacking {download.file_name}")
-                try:
-                    unpack(file, target, download.max_bytes)
-                except UserError:
-                    file.unlink()
-                    raise
-            # Only now, so that an error page is never recorded as the real thing.
-            write_json(
-                folder / "checksums.json", _recorded_checksums(folder) | {download.file_name: checksum}, indent=2
-            )
-            file.unlink() if suffix else file.rename(target)
+            try:
+                _fetch_one(download, f"{mirror.rstrip('/')}/{download.file_name}" if mirror else download.url, incoming)
+            except UserError as error:
+                failures.append(error)
+                if isinstance(error, _Unreachable):
+                    break
+    return failures
+
+
+def _fetch_one(download: Download, url: str, incoming: Path) -> None:
+    suffix = next((suffix for suffix in ARCHIVE_SUFFIXES if download.file_name.endswith(suffix)), "")
+    folder, file = incoming.parent, incoming / download.file_name
+    target = folder / download.file_name.removesuffix(suffix)
+    if target.exists():
+        return
+    if not file.exists():
+        _transfer(url, file, download.max_bytes)
+    try:
+        checksum = _verify(download, file, folder)
+        if suffix:
+            say(f"Unpacking {download.file_name}")
+            unpack(file, target, download.max_bytes)
+        else:
+            file.rename(target)
+    except UserError:
+        file.unlink()
+        raise
+    file.unlink(missing_ok=True)
+    write_json(folder / _CHECKSUMS, _recorded_checksums(folder) | {download.file_name: checksum}, indent=2)
 
 
 def _verify(download: Download, file: Path, folder: Path) -> str:
+    with file.open("rb") as content:
+        if content.read(256).lstrip()[:1] in (b"<", b""):
+            raise UserError(f"{download.file_name}: the host sent a web page or nothing in its place; try again later")
     expected = download.checksum or _recorded_checksums(folder).get(download.file_name)
     algorithm = expected.partition(":")[0] if expected else "sha256"
     checksum = f"{algorithm}:{hash_file(file, algorithm)}"
     if expected and checksum != expected:
-        file.unlink()
+        remedy = (
+            "fetch it yourself and use `data import`" if download.checksum else f"remove it from {folder / _CHECKSUMS}"
+        )
         raise UserError(
             f"{download.file_name}: its checksum is {checksum}, not {expected}, so it was discarded. Try again; "
-            "if its host has changed it, fetch it yourself and use `roomacoustics data import`"
+            f"if you trust the host's new file, {remedy}"
         )
     return checksum
 
 
 def _recorded_checksums(folder: Path) -> dict[str, str]:
-    path = folder / "checksums.json"
+    path = folder / _CHECKSUMS
     return json.loads(path.read_bytes()) if path.exists() else {}
 
 
@@ -88,8 +109,12 @@ def _transfer(url: str, file: Path, max_bytes: int) -> None:
             # An attempt that got further than any before it is no failure.
             failures = 0 if part.stat().st_size > most_bytes else failures + 1
             most_bytes = max(most_bytes, part.stat().st_size)
-            if failures == ATTEMPTS or status in (401, 403, 404, 410):
+            if status in (401, 403, 404, 410):
                 raise UserError(
+                    f"{url}: the host answers {status}; give --mirror, or fetch it yourself and use `data import`"
+                ) from error
+            if failures == ATTEMPTS:
+                raise _Unreachable(
                     f"{url}: cannot be downloaded ({getattr(error, 'reason', error)}); run the command again to go on "
                     "from here, or give --mirror"
                 ) from error

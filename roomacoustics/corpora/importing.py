@@ -48,6 +48,8 @@ def import_collection(collection: Collection, folder: Path, root: Path) -> list[
         raise UserError(f"{folder}: no such folder; unpack an archive before importing it")
     by_manifest = defaultdict(list)
     for found in collection.find(folder.resolve()):
+        if str(found.path) != str(found.path).encode(errors="replace").decode():
+            raise UserError(f"{found.path}: its name is not UTF-8, so no manifest can hold it; rename it")
         by_manifest[found.manifest].append(found)
     if not by_manifest:
         raise UserError(f"{folder}: holds no files of the {collection.name} collection, such as {collection.example}")
@@ -59,7 +61,7 @@ def import_collection(collection: Collection, folder: Path, root: Path) -> list[
 def _find_own(manifest: Manifest, group: str | None, volume_m3: float | None, folder: Path) -> Iterator[Found]:
     for path in find_files(folder, RESPONSE_SUFFIXES if manifest == RESPONSES else AUDIO_SUFFIXES):
         name = path.stem if path.parent == folder else path.relative_to(folder).parts[0]
-        yield Found(manifest, path, group or name, volume_m3)
+        yield Found(manifest, path, group or name, volume_m3, is_stated=group is not None)
 
 
 def _add(collection: Collection, manifest: Manifest, files: list[Found], root: Path) -> Imported:
@@ -73,11 +75,12 @@ def _add(collection: Collection, manifest: Manifest, files: list[Found], root: P
     for found in with_progress(files, f"Reading {collection.name}", len(files)):
         entry = by_path.get(found.path.resolve())
         source_id = "" if entry else "s" + digest([found.path.name, hash_file(found.path)])[:16]
-        if entry := entry or by_source.get(source_id):
+        entry = entry or by_source.get(source_id)
+        if entry is None:
+            new.append((found, source_id))
+        elif not found.is_stated:
             # Where the user has renamed a room, its further files follow the new name.
             groups.setdefault(group_key(found.group), entry)
-        else:
-            new.append((found, source_id))
 
     rows = [_row(collection, found, source_id, root, groups) for found, source_id in new]
     if rows:
@@ -97,6 +100,8 @@ def _row(
     else:
         known = groups.get(group_key(found.group))
         row[found.manifest.group_column] = known.group if known else found.group
+        if found.is_stated and known and len({known.volume_m3, found.volume_m3} - {None}) > 1:
+            raise UserError(f"{known.place}: room '{known.group}' has {known.volume_m3:g} m³ already; edit it there")
         if found.manifest == RESPONSES:
             row["volume_m3"] = (known.volume_m3 if known else None) or found.volume_m3
         row["split"] = known.split if known else seeded_split(group_key(found.group))

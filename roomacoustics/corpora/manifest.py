@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from roomacoustics.corpora.table import Row, read_table
+from roomacoustics.corpora.table import Row, column_key, read_table
 from roomacoustics.errors import UserError
 
 SPLITS = ("train", "val", "test")
@@ -139,8 +139,9 @@ def _declared_splits(rows: Sequence[Row], keys: Sequence[str], names: Sequence[s
 
 def _volumes_m3(rows: Sequence[Row], keys: Sequence[str]) -> dict[str, float]:
     """Each room's volume. One row that states it is enough."""
-    if rows and "volume_m3" not in rows[0].cells and "volume" in rows[0].cells:
-        raise UserError(f"{rows[0].file}: the column 'volume' has no unit; name it volume_m3")
+    lookalikes = [key for key in rows[0].cells if "volum" in key or key.startswith("volm")] if rows else []
+    if lookalikes and column_key("volume_m3") not in lookalikes:
+        raise UserError(f"{rows[0].file}: the column '{lookalikes[0]}' would be ignored; name it volume_m3")
     first: dict[str, tuple[float, int]] = {}
     for row, key in zip(rows, keys, strict=True):
         if (volume_m3 := row.number("volume_m3")) is None:
@@ -164,9 +165,9 @@ def _channel(row: Row) -> int | None:
 
 
 def _refuse_files_in_two_splits(entries: Sequence[Entry]) -> None:
-    first: dict[Path, Entry] = {}
+    first: dict[str, Entry] = {}
     for entry in entries:
-        other = first.setdefault(entry.path, entry)
+        other = first.setdefault(os.path.normpath(entry.path.absolute()), entry)
         if other.split != entry.split:
             raise UserError(
                 f"{entry.place}: {entry.path} is in {entry.split} as '{entry.group}' and in {other.split} as "

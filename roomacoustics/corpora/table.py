@@ -1,12 +1,13 @@
 """CSV tables as people and spreadsheets save them."""
 
 import csv
+import functools
 import io
 import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,7 +32,7 @@ class Row:
 
     def __getitem__(self, column: str) -> str:
         """The cell's text; empty if the table has no such column."""
-        return self.cells.get(column, "")
+        return self.cells.get(column_key(column), "")
 
     @property
     def place(self) -> str:
@@ -60,48 +61,52 @@ class Row:
 
 
 def read_table(path: Path, required: Sequence[str]) -> list[Row]:
-    """The rows below the first line that names every required column. Column names are lower_case."""
+    """The rows below the first line that names every required column."""
     text = _read_text(path)
-    try:
-        delimiter, header_index = _find_header(path, text, required)
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-        columns = [_column_name(cell) for cell in next(itertools.islice(reader, header_index, None))]
-        if repeated := {name for name in columns if name and columns.count(name) > 1}:
-            raise UserError(f"{path}, row {reader.line_num}: two columns are named '{min(repeated)}'; rename one")
-        rows = []
-        for record in reader:
-            cells = [unescape_cell(cell.strip()) for cell in record]
-            row = Row(path, reader.line_num, dict(zip(columns, cells, strict=False)), delimiter)
-            if any(cells[len(columns) :]):
-                raise row.error(f"more cells than columns; quote any cell that holds '{delimiter}'")
-            if any("\n" in row[column] for column in required):
-                raise row.error("a cell runs over several lines; look for an unclosed quote above")
-            if not any(cells):
-                continue
-            for column in required:
-                if not row[column]:
-                    raise row.error(f"'{column}' is empty; fill it in or remove the row")
-            rows.append(row)
-    except csv.Error as error:
-        raise UserError(f"{path}: not a readable table ({error}); look for an unclosed quote") from error
+    delimiter, header_index = _find_header(path, text, required)
+    records = itertools.islice(_records(path, text, delimiter), header_index, None)
+    line, header = next(records)
+    columns = [column_key(cell) for cell in header]
+    if repeated := [cell for cell, key in zip(header, columns, strict=True) if key and columns.count(key) > 1]:
+        raise UserError(f"{path}, row {line}: two columns are named '{repeated[0]}'; rename one")
+    rows = []
+    for line, record in records:
+        cells = [unescape_cell(cell.strip()) for cell in record]
+        if not any(cells):
+            continue
+        row = Row(path, line, dict(zip(columns, cells, strict=False)), delimiter)
+        if any(cells[len(columns) :]):
+            raise row.error(f"more cells than columns; quote any cell that holds '{delimiter}'")
+        for column in required:
+            if not row[column]:
+                raise row.error(f"'{column}' is empty; fill it in or remove the row")
+        rows.append(row)
     return rows
+
+
+@functools.lru_cache(maxsize=1024)
+def column_key(name: str) -> str:
+    """'Volume (m³)', 'VolumeM3' and 'volume_m3' are the same column."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def append_rows(path: Path, required: Sequence[str], rows: Sequence[Mapping[str, str | float | None]]) -> None:
     """Add rows, and any columns that they need. The file keeps its separator, title, columns and cells."""
     text = _read_text(path) if path.exists() else ",".join(required)
     delimiter, header_index = _find_header(path, text, required)
-    records = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True))
+    records = [record for _, record in _records(path, text, delimiter)]
     if len(records) + len(rows) > MAX_ROWS + 1:
         raise UserError(f"{path}: would have more than the limit of {MAX_ROWS:,} rows")
     header = records[header_index]
-    columns = [_column_name(cell) for cell in header]
-    added = list(dict.fromkeys(name for row in rows for name in row if name not in columns))
+    columns = [column_key(cell) for cell in header]
+    added = list(dict.fromkeys(name for row in rows for name in row if column_key(name) not in columns))
     header += added
-    columns += added
+    columns += map(column_key, added)
     for record in filter(None, records[header_index:]):
         record += [""] * (len(columns) - len(record))
-    records += [[_cell_text(row.get(name), delimiter) for name in columns] for row in rows]
+    for row in rows:
+        cells = {column_key(name): _cell_text(value, delimiter) for name, value in row.items()}
+        records.append([cells.get(key, "") for key in columns])
     # Without a byte-order mark, Excel would take UTF-8 for a legacy encoding.
     is_plain = not path.exists() or path.read_bytes() == text.encode()
     write_bytes(path, csv_text(records, delimiter).encode("utf-8" if is_plain else "utf-8-sig"))
@@ -137,8 +142,10 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, i
     candidates = []
     for delimiter in _DELIMITERS:
         for index, record in enumerate(csv.reader(top, delimiter=delimiter, skipinitialspace=True)):
-            names = {_column_name(cell) for cell in record}
-            candidates.append(([name for name in required if name not in names], index, -len(names), delimiter))
+            names = {column_key(cell) for cell in record}
+            candidates.append(
+                ([name for name in required if column_key(name) not in names], index, -len(names), delimiter)
+            )
     missing, index, _, delimiter = min(
         candidates, key=lambda c: (len(c[0]), *c[1:3]), default=(list(required), 0, 0, ",")
     )
@@ -149,9 +156,15 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, i
     return delimiter, index
 
 
-def _column_name(cell: str) -> str:
-    """'Volume (m³)' and 'volume_m3' are the same column."""
-    return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", cell).casefold()))
+def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each record with its row number. Strictly, or an unclosed quote would swallow the rows below it."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
+    row = 0
+    try:
+        for row, record in enumerate(reader, 1):
+            yield row, record
+    except csv.Error as error:
+        raise UserError(f"{path}, row {row + 1}: has a stray or unclosed quote ({error}); remove it") from error
 
 
 def _without_grouping(text: str) -> str:

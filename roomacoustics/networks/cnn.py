@@ -59,9 +59,14 @@ class ConvolutionalNetwork(nn.Module):
         super().__init__()
         self.convolutions = ConvolutionStack()
         shape = ConvolutionStack.output_shape(rows, frames)
-        self.flatten = nn.Sequential(nn.AdaptiveAvgPool2d(shape), nn.Flatten(), nn.Dropout(dropout))
+        self.pool = nn.AdaptiveAvgPool2d(shape)
+        self.dropout = nn.Dropout(dropout)
         self.width = ConvolutionStack.channels * shape[0] * shape[1]
         self.min_frames = ConvolutionStack.frames_for(1)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.flatten(self.convolutions(features))
+        maps = self.convolutions(features)
+        if maps.shape[2:] != self.pool.output_size:
+            # Apple's GPUs pool only by whole factors.
+            maps = self.pool(maps.cpu() if maps.is_mps else maps).to(maps.device)
+        return self.dropout(maps.flatten(1))

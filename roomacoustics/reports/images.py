@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from roomacoustics.files import write_bytes
 
-IMAGE_SUFFIXES = (".png", ".svg", ".pdf")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 
 
 def image_bytes(figure: Figure, kind: str = "png") -> bytes:
@@ -25,7 +25,7 @@ def save_figure(figure: Figure, path: Path) -> None:
 
 def literal(text: str) -> str:
     """A user's text, kept from being typeset as mathematics."""
-    return text.replace("$", r"\$")
+    return text.encode(errors="backslashreplace").decode().replace("$", r"\$")
 
 
 def label_log_axes(axes: Axes) -> None:

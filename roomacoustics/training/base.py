@@ -27,8 +27,8 @@ from roomacoustics.training.metrics import EstimateCollector, Estimates, score
 MONITOR = "val/loss"
 _NOMINAL_CLIP_S = 4
 _WARM_UP_SHARE = 0.05
-_FREE_SETTINGS = {"compile", "dropout", "pretrained", "rt60_weight", "volume_weight"}
-_OPTIMISER_SETTINGS = {"learning_rate", "plateau_patience", "schedule", "weight_decay"}
+_FREE_SETTINGS = {"compile", "dropout", "pretrained"}
+_TRAINING_SETTINGS = {"learning_rate", "plateau_patience", "rt60_weight", "schedule", "volume_weight", "weight_decay"}
 
 
 class RoomModule(LightningModule):
@@ -127,9 +127,9 @@ class RoomModule(LightningModule):
             architecture == type(self).__name__,
             f"the checkpoint was trained with {architecture}; drop --config",
         )
-        # A resumed optimiser keeps its own settings, and would ignore new ones.
+        # A resumed optimiser would ignore new settings, and its best loss would not compare with a new one.
         is_resuming = self._trainer is not None and self.trainer.state.fn == "fit"
-        free = _FREE_SETTINGS if is_resuming else _FREE_SETTINGS | _OPTIMISER_SETTINGS
+        free = _FREE_SETTINGS if is_resuming else _FREE_SETTINGS | _TRAINING_SETTINGS
         for name, stored in checkpoint["hyper_parameters"].items():
             given = self.hparams.get(name)
             require(
@@ -197,7 +197,7 @@ class RoomModule(LightningModule):
         self.scored = scored = self.collector.compute()
         self.collector.reset()
         estimates, labels = (torch.from_numpy(values).to(self.device) for values in scored[1:])
-        loss = float(self.loss(self.head.to_scale(estimates), labels, self.data.batch_size))
+        loss = float(self.loss(self.head.to_scale(estimates), labels, batch_size=1))
         self.log(f"{split}/loss", loss, prog_bar=True)
         for column, target in enumerate(self.targets):
             scores = score(scored.estimates[:, column], scored.labels[:, column])

@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger, WandbLogger
 from lightning.pytorch.loggers.logger import DummyLogger
 
@@ -14,7 +15,7 @@ from roomacoustics.data.mixing import mix
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.files import new_folder, remove_partial_files, write_text
 from roomacoustics.training import checkpoints, runs
-from roomacoustics.training.callbacks import KeepBestAndLast
+from roomacoustics.training.saving import KeepBestAndLast
 from roomacoustics.training.tracking import Tracking, log_audio, start_tracking
 
 
@@ -44,8 +45,12 @@ class Recorder(Callback):
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         self._start(trainer, "fit")
-        if isinstance(keeper := trainer.checkpoint_callback, KeepBestAndLast):
-            keeper.folder = self.folder
+        shared_by_all_runs = Path(trainer.default_root_dir, "checkpoints").absolute()
+        for saver in trainer.checkpoint_callbacks:
+            if isinstance(saver, KeepBestAndLast):
+                saver.folder = self.folder
+            elif isinstance(saver, ModelCheckpoint) and Path(saver.dirpath or "").absolute() == shared_by_all_runs:
+                saver.dirpath = str(self.folder / "more_checkpoints")
         if self.wandb and self.tracking.audio_clips:
             dataset, numbers = self.data.datasets["train"], range(self.tracking.audio_clips)
             audio = mix(dataset.__getitems__(numbers)).audio.numpy()

@@ -6,6 +6,7 @@ from pathlib import Path
 from roomacoustics.errors import UserError
 from roomacoustics.files import new_folder
 
+DEFAULT_ROOT = "runs"
 CONFIG = "config.yaml"
 BEST = Path("checkpoints", "best.ckpt")
 LAST = Path("checkpoints", "last.ckpt")
@@ -15,10 +16,14 @@ def new_run(root: Path, name: str) -> Path:
     return new_folder(root, f"{time.strftime('%Y%m%d-%H%M%S')}-{name}")
 
 
+def is_run(folder: Path) -> bool:
+    return (folder / CONFIG).is_file() and (folder / LAST.parent).is_dir()
+
+
 def run_of(checkpoint: Path) -> Path | None:
     """The run folder that holds a checkpoint, unless it has been copied out of it."""
     run = checkpoint.absolute().parent.parent
-    return run if checkpoint.absolute().parent.name == LAST.parent.name and (run / CONFIG).is_file() else None
+    return run if checkpoint.absolute().parent.name == LAST.parent.name and is_run(run) else None
 
 
 def best_checkpoint(run: Path) -> Path:

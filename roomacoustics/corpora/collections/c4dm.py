@@ -28,6 +28,5 @@ C4DM = Collection(
     "Stewart, Sandler; Centre for Digital Music, Queen Mary University of London",
     _find,
     example="classroom/Omni/30x20y.wav",
-    size="3 archives",
     downloads=tuple(Download(f"http://isophonics.net/files/irs/{room}Omni.zip", 2 * GB) for room in _VOLUMES_M3),
 )

@@ -18,7 +18,6 @@ ECHOTHIEF = Collection(
     "EchoThief Impulse Response Library, Chris Warren",
     _find,
     example="Stairwells/SomePlace.wav",
-    size="1 archive",
     downloads=(
         Download("https://www.echothief.com/wp-content/uploads/2024/07/EchoThiefImpulseResponseLibrary.zip", 2 * GB),
     ),

@@ -52,7 +52,6 @@ OPENAIR = Collection(
     "OpenAIR, University of York, and each space's contributors",
     _find,
     example="maes-howe/b-format/mh3_000_bformat_48k.wav",
-    size="12 archives",
     downloads=tuple(
         Download(f"https://webfiles.york.ac.uk/OPENAIR/IRs/{slug}/{slug}.zip", 10 * GB) for slug in _SPACES
     ),

@@ -1,0 +1,113 @@
+"""When a run saves its checkpoints, and when it gives up."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning import LightningModule, Trainer
+from lightning.pytorch.callbacks import Checkpoint
+
+from roomacoustics.console import say
+from roomacoustics.data.mixing import Clips
+from roomacoustics.errors import UserError, require
+from roomacoustics.training.base import MONITOR
+from roomacoustics.training.callbacks import LossWatch
+from roomacoustics.training.checkpoints import read_checkpoint
+from roomacoustics.training.runs import BEST, LAST
+
+
+@dataclass(frozen=True)
+class Checkpointing:
+    """When to save and when to give up.
+
+    Args:
+        every_n_steps: Also save last.ckpt this often within an epoch.
+        patience: Stop after this many validations without a lower loss; null never stops early.
+    """
+
+    every_n_steps: int = 500
+    patience: int | None = 10
+
+    def __post_init__(self) -> None:
+        require(self.every_n_steps > 0, "checkpoints.every_n_steps must be 1 or more")
+        require(self.patience is None or self.patience > 0, "checkpoints.patience must be 1 or more, or null")
+
+
+class KeepBestAndLast(Checkpoint):
+    """Save best.ckpt by validation loss and last.ckpt as training goes, and stop when the best is long past."""
+
+    def __init__(self, settings: Checkpointing, watch: LossWatch) -> None:
+        self.settings = settings
+        self.watch = watch
+        self.folder = Path()
+        self.is_due = False
+        self.last_saved_step = -1
+        self.saved_loss = math.inf
+        self.best_loss = math.inf
+        self.validations_since_best = 0
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"best_loss": self.best_loss, "validations_since_best": self.validations_since_best}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.best_loss = state_dict["best_loss"]
+        self.validations_since_best = state_dict["validations_since_best"]
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        # best.ckpt can be newer than the checkpoint that is resumed, and a run that branches off has none.
+        if trainer.is_global_zero and (self.folder / BEST).exists():
+            self.saved_loss = read_checkpoint(self.folder / BEST)["callbacks"][self.state_key]["best_loss"]
+        self.saved_loss = trainer.strategy.broadcast(self.saved_loss)
+        if self.saved_loss == math.inf:
+            self.best_loss, self.validations_since_best = math.inf, 0
+        self._stop_if_stalled(trainer)
+
+    def on_train_batch_end(
+        self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Clips, batch_idx: int
+    ) -> None:
+        if (batch_idx + 1) % trainer.accumulate_grad_batches:
+            return
+        if trainer.global_step == trainer.max_steps:
+            trainer.should_stop = True  # So that the final weights are validated, as they are under `max_time`.
+        # Several processes would get the signal at different steps, and wait for each other.
+        is_ending = trainer.should_stop or (trainer.received_sigterm and trainer.world_size == 1)
+        self.is_due |= is_ending or trainer.global_step % self.settings.every_n_steps == 0
+        # Resuming from just before a validation, Lightning would skip it. Such a save waits for the next step.
+        precedes_validation = trainer.is_last_batch or (batch_idx + 1) % (trainer.val_check_batch or math.inf) == 0
+        if self.is_due and not precedes_validation:
+            self._save_last(trainer)
+
+    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if trainer.sanity_checking:
+            return
+        self.validations_since_best += 1
+        if (loss := float(trainer.callback_metrics[MONITOR])) < self.best_loss:
+            self.best_loss, self.validations_since_best = loss, 0
+            if loss <= self.saved_loss:
+                self._save(trainer, BEST)
+        self._stop_if_stalled(trainer)
+
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        # An epoch that was cut short has been saved already. Saved now, it would count as complete.
+        if self.last_saved_step != trainer.global_step:
+            self._save_last(trainer)
+
+    def _save_last(self, trainer: Trainer) -> None:
+        self._save(trainer, LAST)
+        self.is_due, self.last_saved_step = False, trainer.global_step
+
+    def _save(self, trainer: Trainer, name: Path) -> None:
+        self.watch.check(trainer)
+        is_finite = torch.stack([weight.isfinite().all() for weight in trainer.lightning_module.parameters()])
+        if not is_finite.all():
+            raise UserError("the weights are not finite, so they were not saved; lower model.learning_rate")
+        trainer.save_checkpoint(self.folder / name, weights_only=False)
+
+    def _stop_if_stalled(self, trainer: Trainer) -> None:
+        patience = None if trainer.overfit_batches else self.settings.patience  # type: ignore[attr-defined]
+        if patience is not None and self.validations_since_best >= patience:
+            trainer.should_stop = True
+            if trainer.is_global_zero:
+                say(f"Stopping early: no lower loss in {self.validations_since_best} validations.")
