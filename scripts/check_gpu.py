@@ -17,6 +17,7 @@ from measuring import parser_for, report
 from torch.utils.flop_counter import FlopCounterMode
 
 from roomacoustics.data.clips import Ingredients
+from roomacoustics.data.generated import Simulation
 from roomacoustics.data.mixing import mix
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.training.architectures import AST
@@ -124,6 +125,7 @@ def main() -> None:
     parser.add_argument("--backbone", default="vit_base_patch16_224")
     parser.add_argument("--batch-sizes", type=int, nargs="+", default=[16, 64, 128])
     parser.add_argument("--steps", type=int, default=30)
+    parser.add_argument("--rooms", type=int, default=200, help="simulated ones")
     parser.add_argument("--no-compile", action="store_true")
     arguments = parser.parse_args()
     device, backbone, steps = arguments.device, arguments.backbone, arguments.steps
@@ -133,7 +135,8 @@ def main() -> None:
     disable_possible_user_warnings()
 
     torch.manual_seed(0)
-    data = RoomDataModule(arguments.root)
+    simulation = Simulation(arguments.rooms)
+    data = RoomDataModule(arguments.root, simulation=simulation)
     data.setup("fit")
     figures: dict[str, Any] = {"device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"}
     figures |= differences(AST(backbone, pretrained=False), data.datasets["train"].__getitems__(range(4)), device)
@@ -149,7 +152,7 @@ def main() -> None:
             for mode in ["eager"] if arguments.no_compile else ["eager", "compiled"]:
                 torch.compiler.reset()
                 model = AST(backbone, pretrained=False, compile=mode == "compiled")
-                data = RoomDataModule(arguments.root, batch_size, clips_per_epoch=10**7)
+                data = RoomDataModule(arguments.root, batch_size, clips_per_epoch=10**7, simulation=simulation)
                 rate = product_clips_per_s(model, data, device, steps)
                 measures = {"clips_per_s": rate, "ratio": rate / baseline, "share_of_matmul": rate * per_clip / peak}
                 figures |= {f"batch_{batch_size}_{mode}_{name}": value for name, value in measures.items()}

@@ -149,6 +149,21 @@ def test_a_users_own_callbacks_and_flags_keep_everything_in_the_run_folder(cli, 
     assert load(newest_run() / "checkpoints/last.ckpt")["global_step"] == 4
 
 
+def test_a_compiled_runs_checkpoint_loads_without_compiling(cli, corpus):
+    graphs = []
+
+    def backend(graph, _):
+        graphs.append(graph)
+        return graph
+
+    with torch.compiler.set_stance(force_backend=backend):
+        cli(*small_fit(corpus, "--model.compile", "true"))
+    assert graphs
+    checkpoint = newest_run() / "checkpoints/last.ckpt"
+    plain = CNN.load_from_checkpoint(checkpoint, compile=False, weights_only=True)
+    torch.testing.assert_close(plain.state_dict(), load(checkpoint)["state_dict"])
+
+
 def test_a_runs_own_config_selects_that_run(cli, corpus):
     cli(*small_fit(corpus))
     older = newest_run()

@@ -1,3 +1,6 @@
+import contextlib
+from unittest import mock
+
 import pytest
 import timm
 import torch
@@ -5,6 +8,7 @@ import yaml
 from helpers import RATE
 
 from roomacoustics.cli.configs import packaged_configs
+from roomacoustics.data.clips import Ingredients
 from roomacoustics.data.mixing import mix
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.errors import UsageError
@@ -135,3 +139,15 @@ def test_bfloat16_autocast_gives_nearly_the_same_loss_in_float32(name, batch):
         mixed = model.training_step(batch)
     assert mixed.dtype == torch.float32
     assert mixed.item() == pytest.approx(model.training_step(batch).item(), rel=0.02)
+
+
+@pytest.mark.parametrize("name", SMALL_MODELS)
+def test_a_step_never_reads_a_value_back_from_the_device(name, corpus):
+    # Meta tensors have no values, so reading one, or a shape that depends on one, raises.
+    data = RoomDataModule(corpus, batch_size=2, simulated_share=0, seed=0)
+    data.setup("fit")
+    ingredients = Ingredients(*(part.to("meta") for part in next(iter(data.train_dataloader()))))
+    model = SMALL_MODELS[name]().to("meta")
+    with mock.patch("torch.autocast", lambda *_, **__: contextlib.nullcontext()):
+        model.training_step(mix(ingredients)).backward()
+    assert all(weight.grad.is_meta for weight in model.parameters())

@@ -34,6 +34,8 @@ def draw_decays(title: str, analysis: ResponseAnalysis, bands: Sequence[Band]) -
             caption = _draw_band(axes, analysis, band)
         except Doubt as doubt:
             caption = "no RT60"
+            if not axes.lines:
+                axes.set(xticks=[], yticks=[], xlabel="", ylabel="")
             axes.text(0.97, 0.97, str(doubt), transform=axes.transAxes, ha="right", va="top", fontsize=7)
         axes.set_title(f"{band.nominal_hz} Hz: {caption}", fontsize=10)
     handles = [Line2D([], [], label=label, **style) for label, style in _STYLES.items()]
