@@ -148,6 +148,6 @@ def test_a_step_never_reads_a_value_back_from_the_device(name, corpus):
     data.setup("fit")
     ingredients = Ingredients(*(part.to("meta") for part in next(iter(data.train_dataloader()))))
     model = SMALL_MODELS[name]().to("meta")
-    with mock.patch("torch.autocast", lambda *_, **__: contextlib.nullcontext()):
+    with mock.patch("torch.autocast", return_value=contextlib.nullcontext()):
         model.training_step(mix(ingredients)).backward()
     assert all(weight.grad.is_meta for weight in model.parameters())

@@ -31,6 +31,14 @@ def test_a_built_wheel_trains_and_tests_outside_the_checkout(tmp_path):
 
 
 def test_the_gpu_check_runs_on_a_cpu(tmp_path):
-    flags = ["--device=cpu", "--backbone=test_vit", "--batch-sizes=2", "--steps=1", "--no-compile", "--json"]
+    flags = [
+        "--device=cpu",
+        "--backbone=test_vit",
+        "--batch-sizes=2",
+        "--steps=1",
+        "--rooms=4",
+        "--no-compile",
+        "--json",
+    ]
     figures = json.loads(run_process([sys.executable, PROJECT / "scripts/check_gpu.py", *flags], tmp_path).stdout)
     assert 0 < figures["mixed_precision_loss_difference"] < 0.05
