@@ -7,6 +7,7 @@ import torch
 from nnAudio.features import STFT
 from nnAudio.librosa_functions import get_gammatone
 from torch import Tensor, nn
+from torch.nn import functional
 
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.errors import require
@@ -76,6 +77,7 @@ class Gammatone(nn.Module):
     """
 
     fourier: Tensor
+    phase_kernels: Tensor
     power_weights: Tensor
 
     def __init__(self, settings: GammatoneSettings = GammatoneSettings()) -> None:
@@ -93,27 +95,29 @@ class Gammatone(nn.Module):
         power_weights = self._weights(settings.bands, settings.max_hz) ** 2
         power_weights /= power_weights.sum(1, keepdim=True)
         power_weights[power_weights < _NEGLIGIBLE_WEIGHT] = 0
-        kernels = torch.cat([real, imaginary, phase_weights @ real, phase_weights @ imaginary]) / window
-        self.register_buffer("fourier", kernels.T.float().contiguous(), persistent=False)
-        self.register_buffer("power_weights", power_weights.T.float().repeat(2, 1), persistent=False)
+        phase_kernels = torch.cat([phase_weights @ real, phase_weights @ imaginary])
+        self.register_buffer("fourier", (torch.cat([real, imaginary]) / window).float(), persistent=False)
+        self.register_buffer("phase_kernels", (phase_kernels / window).float(), persistent=False)
+        self.register_buffer("power_weights", power_weights.float().repeat(1, 2), persistent=False)
 
     def forward(self, audio: Tensor) -> Tensor:
         with torch.autocast(audio.device.type, enabled=False):
             audio = audio.float()
             # By the peak first: the squares of very quiet audio would underflow.
-            audio = audio / audio.abs().amax(-1, keepdim=True).clamp_min(1e-30)
-            audio = audio / audio.square().mean(-1, keepdim=True).clamp_min(1e-12).sqrt()
-            window, hop = self.settings.window_samples, self.settings.hop_samples
-            frames = audio[..., window // 2 : -(window // 2)].unfold(-1, window, hop)
-            spectra = frames.contiguous() @ self.fourier
-            phase_bands = self.settings.phase_bands
-            bins, band_real, band_imaginary = spectra.split([len(self.power_weights), phase_bands, phase_bands], -1)
+            audio = audio / audio.abs().amax(1, keepdim=True).clamp_min(1e-30)
+            rms = torch.linalg.vector_norm(audio, dim=1, keepdim=True) / math.sqrt(audio.shape[1])
+            margin = self.settings.window_samples // 2
+            audio = audio[:, margin:-margin] / rms.clamp_min(1e-6)
+            frames = audio.unfold(1, self.settings.window_samples, self.settings.hop_samples).contiguous().mT
 
-            power = (bins * bins) @ self.power_weights
+            power = _weigh(_weigh(frames, self.fourier).square_(), self.power_weights)
             levels = (10 * torch.log10(power + _POWER_FLOOR) - _CENTRE_DB) / _SPREAD_DB
-            phases = torch.atan2(band_imaginary, band_real) / math.pi
-            steps = torch.cat([phases[..., :1], phases.diff()], -1)
-            return torch.cat([levels, phases, steps - 2 * torch.round(steps / 2)], -1).mT.contiguous()
+            if not self.settings.phase_bands:
+                return levels.contiguous()
+            real, imaginary = _weigh(frames, self.phase_kernels).contiguous().chunk(2, 1)
+            phases = torch.atan2(imaginary, real) / math.pi
+            steps = torch.cat([phases[:, :1], phases.diff(dim=1)], 1)
+            return torch.cat([levels, phases, steps - 2 * torch.round(steps / 2)], 1)
 
     def _weights(self, bands: int, max_hz: float) -> Tensor:
         """Each band's gain at each FFT bin, 1 at its centre frequency."""
@@ -122,3 +126,11 @@ class Gammatone(nn.Module):
             return torch.zeros(0, size // 2 + 1, dtype=torch.float64)
         weights = get_gammatone(SAMPLE_RATE_HZ, size, bands, self.settings.min_hz, max_hz)
         return torch.tensor(weights * size, dtype=torch.float64)
+
+
+def _weigh(columns: Tensor, weights: Tensor) -> Tensor:
+    """`weights @ columns`. A CPU's convolutions are twice as fast as its products; CUDA's would round to TF32."""
+    if not columns.is_cpu:
+        return weights @ columns
+    channels_last = columns.mT[:, None].permute(0, 3, 1, 2)
+    return functional.conv2d(channels_last, weights[:, :, None, None])[:, :, 0]
