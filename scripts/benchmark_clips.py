@@ -11,7 +11,7 @@ from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.data.mixing import mix
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.features.gammatone import Gammatone
-from roomacoustics.training.hardware import keep_freed_memory
+from roomacoustics.memory import keep_freed_memory
 
 BATCH_SIZE = 16
 

@@ -11,8 +11,9 @@ from lightning.fabric.utilities.warnings import disable_possible_user_warnings
 from measuring import parser_for, report
 
 from roomacoustics.data.module import RoomDataModule
+from roomacoustics.memory import keep_freed_memory
 from roomacoustics.training.architectures import CNN
-from roomacoustics.training.hardware import best_precision, keep_freed_memory
+from roomacoustics.training.hardware import best_precision
 
 WARM_UP_STEPS = 3
 
@@ -39,7 +40,7 @@ class Stopwatch(Callback):
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--batch-size", type=int, default=128)
-    parser.add_argument("--steps", type=int, default=10)
+    parser.add_argument("--steps", type=int, default=60)
     parser.add_argument("--workers", type=int)
     parser.add_argument("--compile", action="store_true")
     arguments = parser.parse_args()

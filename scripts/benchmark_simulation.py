@@ -12,6 +12,7 @@ from roomacoustics.acoustics.rooms import Room, draw_room
 from roomacoustics.acoustics.simulation import shoebox, simulate_response
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.data.generated import VOLUME_LIMITS_M3
+from roomacoustics.memory import keep_freed_memory
 
 MAX_ORDER = 100  # Beyond this, one room of the baseline takes gigabytes. The cap only flatters the baseline.
 
@@ -56,6 +57,7 @@ def main() -> None:
     rng = np.random.default_rng(0)
     rooms = [draw_room(rng, VOLUME_LIMITS_M3) for _ in range(max(arguments.rooms, 500))]
     timed = rooms[: arguments.rooms]
+    keep_freed_memory()
     pra.constants.set("num_threads", 1)
     with threadpool_limits(1):
         jobs = {
@@ -63,7 +65,7 @@ def main() -> None:
             "one_band_baseline": lambda: [image_sources_rt60_s(room, banded=False) for room in timed],
             "product": lambda: [product_rt60_s(room) for room in timed],
         }
-        seconds = core_seconds(jobs, rounds=3)
+        seconds = core_seconds(jobs, rounds=5)
     figures = {
         **{f"{name}_responses_per_core_s": len(timed) / value for name, value in seconds.items()},
         "ratio": seconds["baseline"] / seconds["product"],

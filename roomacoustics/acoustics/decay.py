@@ -120,7 +120,10 @@ def analyse_decay(energy: np.ndarray, sample_rate_hz: int) -> Decay | None:
     # response that just stops has none.
     has_floor = late_line.time_s(noise_db - 10) * sample_rate_hz < 0.9 * len(energy)
     backwards = energy[:end][::-1] - has_floor * 10 ** (noise_db / 10)
-    remaining = np.maximum.accumulate(np.maximum(np.cumsum(backwards), 0))[::-1] + beyond_end
+    remaining = np.cumsum(backwards)
+    if has_floor:
+        remaining = np.maximum.accumulate(np.maximum(remaining, 0))
+    remaining = remaining[::-1] + beyond_end
     levels_db = envelope(energy, sample_rate_hz, ENVELOPE_BLOCK_S)[1]
     peak_db = float(levels_db.max())
     return Decay(_db(remaining / remaining[0]), peak_db - noise_db, late_line, levels_db - peak_db, sample_rate_hz)

@@ -33,7 +33,7 @@ def simulate_response(room: Room, rng: np.random.Generator, sample_rate_hz: int)
     metres_per_sample = SPEED_OF_SOUND_M_PER_S / sample_rate_hz
 
     paths_m, amplitudes = _image_sources(room)
-    travelled_m = (start_m + metres_per_sample * np.arange(length)).astype(np.float32)
+    travelled_m = start_m + metres_per_sample * np.arange(length, dtype=np.float32)
     bands = _diffuse_envelopes(room, travelled_m, direct_m, metres_per_sample)
     bands *= rng.standard_normal(length, dtype=np.float32)
     arrivals = np.rint((paths_m - start_m) / metres_per_sample).astype(int)

@@ -22,12 +22,13 @@ from roomacoustics.cli.parsing import ParseError, Parser
 from roomacoustics.cli.stored import find_checkpoint, stored_settings
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.errors import Interrupted, UsageError, require
+from roomacoustics.memory import keep_freed_memory
 from roomacoustics.training import runs
 from roomacoustics.training.architectures import ARCHITECTURES
 from roomacoustics.training.base import RoomModule
 from roomacoustics.training.callbacks import LossWatch, ReportValidations, SeedEachStep
 from roomacoustics.training.checkpoints import AtomicCheckpointIO
-from roomacoustics.training.hardware import best_precision, keep_freed_memory
+from roomacoustics.training.hardware import best_precision
 from roomacoustics.training.recording import Recorder
 from roomacoustics.training.saving import Checkpointing, KeepBestAndLast
 from roomacoustics.training.tracking import Tracking

@@ -1,22 +1,6 @@
-"""Settings that suit the machine, so that one config runs anywhere."""
-
-import ctypes
-import platform
+"""The precision that suits the machine, so that one config runs anywhere."""
 
 import torch
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
-
-
-def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. Mapping every activation afresh can take half of a CPU step.
-
-    This holds for the whole process, so only the command line and the benchmarks call it.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def best_precision(accelerator: object, training: bool) -> str:
