@@ -14,6 +14,7 @@ MAX_NONLINEARITY = 0.075
 ENVELOPE_BLOCK_S = 0.01
 _BLOCKS_PER_10_DB = 5
 _FLAT_STEEPNESS, _EASING_STEEPNESS = 0.25, 0.65  # As shares of the slope so far.
+_STRAIGHT_NONLINEARITY = 0.001
 _TINY_ENERGY = 1e-30
 
 
@@ -97,7 +98,7 @@ def length_before_fade(energy: np.ndarray, sample_rate_hz: int) -> int:
         floor_db = levels_after_db[is_flat.argmax()]
         if end_db < floor_db - 3:
             return round(times_s[np.flatnonzero(smooth_db > floor_db - 1)[-1] + width // 2] * sample_rate_hz)
-    elif steepness.min() < _EASING_STEEPNESS and early.unexplained_share < 0.005:
+    elif steepness.min() < _EASING_STEEPNESS and _begins_straight(times_s, smooth_db):
         # A fade that begins as the decay meets the noise leaves no flat stretch: the fall eases, then plunges.
         # Only a decay that began straight counts, since one that sags from the start eases by itself.
         easiest = steepness.argmin()
@@ -105,6 +106,11 @@ def length_before_fade(energy: np.ndarray, sample_rate_hz: int) -> int:
         if end_db < levels_after_db[easiest] + slopes_db_per_s[easiest] * (times_s[-1] - easiest_s) - 6:
             return round(times_s[easiest + width] * sample_rate_hz)
     return len(energy)
+
+
+def _begins_straight(times_s: np.ndarray, smooth_db: np.ndarray) -> bool:
+    line = _fit_between(times_s, smooth_db, np.inf, smooth_db.max() - 22)
+    return line is not None and line.unexplained_share < _STRAIGHT_NONLINEARITY
 
 
 def analyse_decay(energy: np.ndarray, sample_rate_hz: int) -> Decay | None:
