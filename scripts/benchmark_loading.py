@@ -1,13 +1,12 @@
 """The share of a CPU training step of the paper's CNN that is spent waiting for data."""
 
-import logging
 import statistics
 import time
 from typing import Any
 
+from bare_trainer import bare_trainer
 from benchmark_clips import baseline_features
-from lightning import Callback, Trainer
-from lightning.fabric.utilities.warnings import disable_possible_user_warnings
+from lightning import Callback
 from measuring import parser_for, report
 
 from roomacoustics.data.module import RoomDataModule
@@ -44,21 +43,14 @@ def main() -> None:
     parser.add_argument("--workers", type=int)
     parser.add_argument("--compile", action="store_true")
     arguments = parser.parse_args()
-    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    disable_possible_user_warnings()
     keep_freed_memory()
     data = RoomDataModule(arguments.root, arguments.batch_size, workers=arguments.workers, seed=0)
     watch, precision = Stopwatch(), best_precision("cpu", training=True)
-    Trainer(
+    bare_trainer(
         accelerator="cpu",
-        precision=precision,  # type: ignore[arg-type]
+        precision=precision,
         max_steps=WARM_UP_STEPS + arguments.steps,
-        limit_val_batches=0,
         callbacks=[watch],
-        logger=False,
-        enable_checkpointing=False,
-        enable_progress_bar=False,
-        enable_model_summary=False,
     ).fit(CNN(compile=arguments.compile), data)
     wait_s, step_s = (statistics.mean(times_s[WARM_UP_STEPS:]) for times_s in (watch.waits_s, watch.steps_s))
 

@@ -4,15 +4,14 @@
 """
 
 import copy
-import logging
 import time
 from collections.abc import Callable
 from typing import Any
 
 import timm
 import torch
+from bare_trainer import bare_trainer
 from lightning import Callback, Trainer
-from lightning.fabric.utilities.warnings import disable_possible_user_warnings
 from measuring import parser_for, report
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -104,17 +103,12 @@ class Clock(Callback):
 def product_clips_per_s(model: AST, data: RoomDataModule, device: torch.device, steps: int) -> float:
     """Real training, with every clip cut, mixed and featurised on the way."""
     clock = Clock()
-    Trainer(
+    bare_trainer(
         accelerator=device.type,
         devices=1,
         precision="16-mixed" if half_dtype(device) == torch.float16 else "bf16-mixed",
         max_steps=WARM_UP_STEPS + steps,
-        limit_val_batches=0,
         callbacks=[SeedEachStep(data), LossWatch(data), clock],
-        logger=False,
-        enable_checkpointing=False,
-        enable_progress_bar=False,
-        enable_model_summary=False,
     ).fit(model, data)
     return data.batch_size * steps / clock.elapsed_s
 
@@ -131,8 +125,6 @@ def main() -> None:
     device, backbone, steps = arguments.device, arguments.backbone, arguments.steps
     if device.type == "cuda" and not torch.cuda.is_available():
         raise SystemExit("error: no CUDA device; --device cpu exercises the same code")
-    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    disable_possible_user_warnings()
 
     torch.manual_seed(0)
     simulation = Simulation(arguments.rooms)

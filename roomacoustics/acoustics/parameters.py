@@ -21,12 +21,13 @@ _MAX_BAND_RATIO = 2.2  # Neighbouring octaves that differ by more point to a hum
 class Span:
     """The part of a decay curve that a reverberation time is fitted to."""
 
+    name: str
     top_db: float
     bottom_db: float
     min_range_db: float
 
 
-EDT, T20, T30 = Span(0, -10, 20), Span(-5, -25, 35), Span(-5, -35, 45)
+EDT, T20, T30 = Span("EDT", 0, -10, 20), Span("T20", -5, -25, 35), Span("T30", -5, -35, 45)
 _ENERGY_RATIO_MIN_RANGE_DB = 25
 
 
@@ -132,9 +133,12 @@ class ResponseAnalysis:
             raise Doubt("the decay is too fast to tell from the band filter's ringing")
         return line
 
+    def reverberation_span(self, band: Band) -> Span:
+        """T30, or T20 where the range is too short for it."""
+        return T30 if self.decay(band).range_db >= T30.min_range_db else T20
+
     def reverberation_fit(self, band: Band) -> Line:
-        """T30's line, or T20's where the range is too short for it."""
-        return self.fit(band, T30 if self.decay(band).range_db >= T30.min_range_db else T20)
+        return self.fit(band, self.reverberation_span(band))
 
     def rt60_s(self) -> float:
         times_s = [self.reverberation_fit(band).duration_s(60) for band in MID_BANDS]

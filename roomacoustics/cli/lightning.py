@@ -52,7 +52,6 @@ class RoomCLI(LightningCLI):
     datamodule: RoomDataModule
 
     def __init__(self, command: str, arguments: Sequence[str]) -> None:
-        self.command = command
         self.is_fit = command == "fit"
         arguments, self.config_files = resolve_configs(arguments)
         _quieten()
@@ -108,7 +107,8 @@ class RoomCLI(LightningCLI):
         require(given.accumulate_grad_batches > 0, "trainer.accumulate_grad_batches must be 1 or more")
         name = self.config_files[0].stem if self.config_files else type(self.model).__name__.lower()
         tracking = self.config_init.wandb if given.logger is not False else Tracking(mode="disabled")
-        self.recorder = Recorder(self.datamodule, self._plain_config(), tracking, name, self._run_to_continue())
+        config = self._plain_config()
+        self.recorder = Recorder(self.datamodule, config, tracking, name, self._run_to_continue(config["data"]))
         callbacks = [self.recorder, *_as_list(given.callbacks)]
         if self.is_fit:
             watch = LossWatch(self.datamodule)
@@ -148,7 +148,7 @@ class RoomCLI(LightningCLI):
         finally:
             self.recorder.finish(failed)
 
-    def _run_to_continue(self) -> Path | None:
+    def _run_to_continue(self, data: dict[str, Any]) -> Path | None:
         run = runs.run_of(self.checkpoint) if self.checkpoint else None
         if not self.checkpoint or not run:
             return None
@@ -157,7 +157,6 @@ class RoomCLI(LightningCLI):
         if not self.is_fit:
             return run
         # Training overwrites the folder's checkpoints, so it must go on from the last, with comparable losses.
-        data = self._plain_config()["data"]
         validates_alike = all(data[key] == self.stored["data"].get(key) for key in _VALIDATION_KEYS)
         return run if self.checkpoint.name == runs.LAST.name and validates_alike else None
 

@@ -82,18 +82,19 @@ def _add(collection: Collection, manifest: Manifest, files: list[Found], root: P
             # Where the user has renamed a room, its further files follow the new name.
             groups.setdefault(group_key(found.group), entry)
 
-    rows = [_row(collection, found, source_id, root, groups) for found, source_id in new]
+    real_root = root.resolve()
+    rows = [_row(collection, found, source_id, real_root, groups) for found, source_id in new]
     if rows:
         append_rows(table, manifest.required_columns, rows)
     return Imported(manifest, len(rows), len({row[manifest.group_column] for row in rows}), len(files) - len(rows))
 
 
 def _row(
-    collection: Collection, found: Found, source_id: str, root: Path, groups: dict[str, Entry]
+    collection: Collection, found: Found, source_id: str, real_root: Path, groups: dict[str, Entry]
 ) -> dict[str, str | float | None]:
     """A room that the corpus has already keeps its name, its split and any volume."""
-    inside = found.path.is_relative_to(root.resolve())
-    path = (found.path.relative_to(root.resolve()) if inside else found.path).as_posix()
+    inside = found.path.is_relative_to(real_root)
+    path = (found.path.relative_to(real_root) if inside else found.path).as_posix()
     row: dict[str, str | float | None] = {"path": path}
     if found.manifest == NOISE:
         row["split"] = seeded_split(source_id)

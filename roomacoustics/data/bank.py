@@ -54,11 +54,11 @@ def load_bank(name: str, recipes: Sequence[Recipe]) -> list[Stored]:
     """Every recipe's signals in order, making those that the cache lacks."""
     folder = cache_folder() / name.replace(" ", "-")
     shards = [folder / f"{digest([RECIPE_VERSION, recipe.inputs])}.pcm" for recipe in recipes]
-    indexes = [_read_index(shard) for shard in shards]
-    if not all(indexes):
-        _make_missing(name, folder, dict(zip(shards, recipes, strict=True)))
-        indexes = [_read_index(shard) for shard in shards]
-    return [stored for index in indexes for stored in index]
+    indexes = {shard: _read_index(shard) for shard in shards}
+    if missing := {shard: recipe for shard, recipe in zip(shards, recipes, strict=True) if not indexes[shard]}:
+        _make_missing(name, folder, missing)
+        indexes |= {shard: _read_index(shard) for shard in missing}
+    return [stored for shard in shards for stored in indexes[shard]]
 
 
 def _make_missing(name: str, folder: Path, recipes: dict[Path, Recipe]) -> None:

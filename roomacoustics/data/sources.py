@@ -1,6 +1,5 @@
 """What a split's clips are made of: its rooms, speakers and noise recordings."""
 
-import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -67,8 +66,7 @@ def corpus_sources(root: Path, splits: Sequence[str]) -> dict[str, Sources]:
         _require_rows(root, SPEECH, corpus.speech, split)
     sources = {}
     for split in splits:
-        in_split = functools.partial(_in_split, split=split)
-        responses, speech = in_split(corpus.responses), in_split(corpus.speech)
+        responses, speech = _in_split(corpus.responses, split), _in_split(corpus.speech, split)
         rooms, speakers = defaultdict(list), defaultdict(list)
         for entry, stored in zip(responses, measured.response_bank(responses), strict=True):
             rooms[entry.group].append(_response(root, entry, stored))
@@ -77,7 +75,7 @@ def corpus_sources(root: Path, splits: Sequence[str]) -> dict[str, Sources]:
         sources[split] = Sources(
             rooms=[Room(name, members) for name, members in rooms.items()],
             speakers=dict(speakers),
-            noises=measured.noise_bank(in_split(corpus.noise)),
+            noises=measured.noise_bank(_in_split(corpus.noise, split)),
         )
     return sources
 
@@ -94,7 +92,7 @@ def _in_split(entries: Sequence[Entry], split: str) -> list[Entry]:
 
 
 def _require_rows(root: Path, manifest: Manifest, entries: Sequence[Entry], split: str) -> None:
-    if not any(entry.split == split for entry in entries):
+    if not _in_split(entries, split):
         raise UserError(
             f"{root / manifest.file_name}: the {split} split is empty; "
             f"write '{split}' in the split column for at least one {manifest.group_noun}"

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 
 from roomacoustics.acoustics.bands import Band
 from roomacoustics.acoustics.decay import ENVELOPE_BLOCK_S
-from roomacoustics.acoustics.parameters import T30, Doubt, ResponseAnalysis
+from roomacoustics.acoustics.parameters import Doubt, ResponseAnalysis
 from roomacoustics.reports.images import literal
 
 _COLUMNS = 4
@@ -55,4 +55,4 @@ def _draw_band(axes: Axes, analysis: ResponseAnalysis, band: Band) -> str:
     axes.set(xlim=(0, end_s), ylim=(-min(decay.range_db, 120) - 12, 3))
     line = analysis.reverberation_fit(band)
     axes.plot([0, end_s], [line.level_db(0), line.level_db(end_s)], **_STYLES["Fit"])
-    return f"{'T30' if decay.range_db >= T30.min_range_db else 'T20'} {line.duration_s(60):.2f} s"
+    return f"{analysis.reverberation_span(band).name} {line.duration_s(60):.2f} s"

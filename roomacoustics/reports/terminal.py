@@ -2,15 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from roomacoustics.corpora.checking import Findings
 from roomacoustics.corpora.manifest import SPLITS
 from roomacoustics.measurement import Measurement
 from roomacoustics.reports.results import SUMMARY_COLUMNS, Results
+
+if TYPE_CHECKING:  # `measure` need not wait for what `check` imports.
+    from roomacoustics.corpora.checking import Findings
 
 # Each quantity's title, unit and decimals.
 _SINGLE_NUMBERS = {
@@ -71,7 +74,7 @@ def print_measurement(measurement: Measurement, title: str) -> None:
         print(*(f"  - {note}" for note in notes), "", sep="\n")
 
 
-def print_findings(findings: Findings) -> None:
+def print_findings(findings: "Findings") -> None:
     rows = []
     for manifest, by_split in findings.contents.items():
         for count in by_split[SPLITS[0]]:
