@@ -10,8 +10,20 @@ class Target:
     unit: str
     default_range: tuple[float, float]
 
+    @property
+    def is_logarithmic(self) -> bool:
+        """Whether its errors are factors. Those of a level in dB are differences."""
+        return self.unit != "dB"
+
 
 VOLUME = Target("volume_m3", "Volume", "m³", (1.0, 1_000_000.0))
 RT60 = Target("rt60_s", "RT60", "s", (0.03, 30.0))
+C50 = Target("c50_db", "C50", "dB", (-20.0, 60.0))
+C80 = Target("c80_db", "C80", "dB", (-20.0, 80.0))
+DRR = Target("drr_db", "DRR", "dB", (-30.0, 30.0))
+BAND_RT60 = {
+    band_hz: Target(f"rt60_{band_hz}_s", f"RT60 at {band_hz} Hz", "s", RT60.default_range)
+    for band_hz in (125, 250, 500, 1000, 2000, 4000)
+}
 
-TARGETS = {target.name: target for target in (VOLUME, RT60)}
+TARGETS = {target.name: target for target in (VOLUME, RT60, C50, C80, DRR, *BAND_RT60.values())}

@@ -3,6 +3,7 @@
 docs/measure.md defines each. Training labels and `roomacoustics measure` both come from here.
 """
 
+import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from roomacoustics.acoustics.bands import OCTAVES, Band
 from roomacoustics.acoustics.decay import MAX_NONLINEARITY, Decay, Line, analyse_decay, length_before_fade
+from roomacoustics.targets import BAND_RT60
 
 MID_BANDS = (OCTAVES[500], OCTAVES[1000])
 _DIRECT_S = 0.0025
@@ -140,8 +142,11 @@ class ResponseAnalysis:
     def reverberation_fit(self, band: Band) -> Line:
         return self.fit(band, self.reverberation_span(band))
 
+    def band_rt60_s(self, band: Band) -> float:
+        return self.reverberation_fit(band).duration_s(60)
+
     def rt60_s(self) -> float:
-        times_s = [self.reverberation_fit(band).duration_s(60) for band in MID_BANDS]
+        times_s = [self.band_rt60_s(band) for band in MID_BANDS]
         if max(times_s) > _MAX_BAND_RATIO * min(times_s):
             raise Doubt(f"the 500 Hz and 1 kHz bands disagree ({times_s[0]:.2f} and {times_s[1]:.2f} s)")
         return _mean(times_s)
@@ -166,8 +171,10 @@ class ResponseAnalysis:
 
 
 def measure_labels(response: np.ndarray, sample_rate_hz: int) -> dict[str, float | None]:
-    """The single-number values by name, as banks store them."""
-    labels = vars(ResponseAnalysis(response, sample_rate_hz).labels())
+    """Every target but the volume, by name, as banks store them."""
+    analysis = ResponseAnalysis(response, sample_rate_hz)
+    bands = {target.name: functools.partial(analysis.band_rt60_s, OCTAVES[hz]) for hz, target in BAND_RT60.items()}
+    labels = vars(analysis.labels()) | dict.fromkeys(bands) | _gather(**bands)
     return {name: value for name, value in labels.items() if name != "reasons"}
 
 

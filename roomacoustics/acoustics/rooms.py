@@ -17,6 +17,11 @@ _CEILING_COVERINGS = ("Ceiling absorbers", "Wall absorbers")
 
 # How much more a talker radiates forwards than on average, roughly.
 _TALKER_DIRECTIVITY_DB = np.array([0.5, 1.5, 2.0, 3.0, 5.0, 6.0, 7.0])
+# Flexing panels, doors and furniture take bass that the table's finishes do not. Without this, rooms ring
+# 60% longer at 125 Hz than at 1 kHz, and measured ones ring about as long.
+_ABSORPTION_TILT = np.array([0.47, 0.27, 0, -0.08, -0.13, -0.1, -0.1])
+_TILT_SPREAD = np.array([0.3, 0.15, 0, 0, 0, 0, 0])
+_MEAN_COLOURING_DB = np.array([-3.0, -2.0, 0, 0, -1.0, -3.0, -5.0])
 _WALL_CLEARANCE_M = 0.3
 _CLOSEST_TALKER_M = 0.5
 
@@ -37,6 +42,8 @@ class Room:
     """The talker's level towards the microphone, over their mean in all directions."""
     colouring_db: np.ndarray
     """The response of the microphone and the talker's surroundings."""
+    smear_s: float = 0
+    """How long the talker and the microphone take to pass an impulse on."""
 
     @property
     def volume_m3(self) -> float:
@@ -65,12 +72,13 @@ def draw_room(rng: np.random.Generator, volume_range_m3: tuple[float, float]) ->
     return Room(
         size_m=size_m,
         absorption=_draw_absorption(rng),
-        scattering=rng.uniform(0.15, 0.6) * np.linspace(0.6, 1.3, len(BANDS_HZ)),
+        scattering=rng.uniform(0.25, 0.75) * np.linspace(0.6, 1.3, len(BANDS_HZ)),
         air_absorption_per_m=np.array(climate.get_air_absorption()["coeffs"]),
         talker_m=talker_m,
         microphone_m=microphone_m,
         direct_gain_db=facing * _TALKER_DIRECTIVITY_DB,
-        colouring_db=np.cumsum(rng.normal(0, 2.5, len(BANDS_HZ))),
+        colouring_db=_MEAN_COLOURING_DB + np.cumsum(rng.normal(0, 2.5, len(BANDS_HZ))),
+        smear_s=rng.uniform(0, 0.0005),
     )
 
 
@@ -102,7 +110,8 @@ def _draw_absorption(rng: np.random.Generator) -> np.ndarray:
         covered = min(furnishing * weight * rng.lognormal(-0.2, 0.6), 0.9)
         hard, soft = rng.choice(_materials(_HARD_FINISHES)), rng.choice(_materials(coverings))
         surfaces.append((1 - covered) * hard + covered * soft)
-    return np.clip(surfaces, 0.02, 0.95)
+    tilt = np.exp(_ABSORPTION_TILT + rng.normal() * _TILT_SPREAD)
+    return np.clip(tilt * surfaces, 0.02, 0.95)
 
 
 @functools.cache

@@ -42,7 +42,7 @@ def simulate_response(room: Room, rng: np.random.Generator, sample_rate_hz: int)
         np.add.at(band, arrivals[in_time], band_amplitudes[in_time].astype(np.float32))
 
     response = _join_bands(bands, 10 ** (room.colouring_db / 20), sample_rate_hz)
-    response = response[: -round(_GUARD_S * sample_rate_hz)]
+    response = _smear(response[: -round(_GUARD_S * sample_rate_hz)], room.smear_s * sample_rate_hz, rng)
     return scipy.signal.sosfilt(_rumble_filter(sample_rate_hz), response).astype(np.float32)
 
 
@@ -111,6 +111,15 @@ def _join_bands(bands: np.ndarray, gains: np.ndarray, sample_rate_hz: int) -> np
         share_above = np.sin(np.pi / 2 * np.log2(np.arange(low, high, dtype=np.float32) / int(low))) ** 2
         spectrum[low:high] = spectra[band, low:high] * (1 - share_above) + spectra[band + 1, low:high] * share_above
     return scipy.fft.irfft(spectrum, length)
+
+
+def _smear(response: np.ndarray, delay_samples: float, rng: np.random.Generator) -> np.ndarray:
+    """Through a random all-pass filter: no measured arrival is one sample long."""
+    if not delay_samples:
+        return response
+    poles = np.exp(-2 / (1 + delay_samples) + 1j * rng.uniform(0, np.pi, 3))
+    denominator = np.poly([*poles, *poles.conj()]).real
+    return scipy.signal.lfilter(denominator[::-1], denominator, response)
 
 
 @functools.cache
