@@ -1,13 +1,16 @@
 """Finding, decoding, resampling and writing audio."""
 
 import io
+import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from roomacoustics.errors import AudioError
 
@@ -24,12 +27,21 @@ RATE_LIMITS_HZ = (4_000, 768_000)
 _CODED_SUFFIXES = ".aac .aif .aifc .aiff .amb .au .caf .flac .m4a .mp3 .oga .ogg .opus .rf64 .w64 .wav .wave .wma .wv"
 AUDIO_SUFFIXES = frozenset(_CODED_SUFFIXES.split())
 RESPONSE_SUFFIXES = AUDIO_SUFFIXES | {".mat", ".sofa"}
+_OTHER_SUFFIXES = (
+    ".3g2 .3gp .ac3 .amr .avi .flv .m2ts .m4b .m4v .mka .mkv .mov .mp2 .mp4 .mpeg .mpg .mts .ogv .webm .wmv"
+)
+RECORDING_SUFFIXES = AUDIO_SUFFIXES | frozenset(_OTHER_SUFFIXES.split())
+_BLOCK_S = 20
+_MAX_BLOCK_VALUES = 2**23
 
 
 class Audio(NamedTuple):
     channels: np.ndarray
     """float32, (channels, samples), with full scale at 1."""
     sample_rate_hz: int
+
+
+_NO_AUDIO = Audio(np.empty((1, 0), np.float32), 0)
 
 
 def find_files(folder: Path, suffixes: frozenset[str]) -> Iterator[Path]:
@@ -47,20 +59,45 @@ def find_files(folder: Path, suffixes: frozenset[str]) -> Iterator[Path]:
 
 def decode(path: Path, max_s: float) -> Audio:
     """Any common audio format, AIR's MATLAB files or SOFA, whose channels are its receivers in each position."""
-    if not path.is_file():
-        raise AudioError(f"{path} is {'not a file' if path.exists() else 'missing'}", "missing")
-    if not path.stat().st_size:
-        raise AudioError(f"{path} is empty", "empty")
     read = {".mat": _read_air, ".sofa": _read_sofa}.get(path.suffix.lower(), _read_coded)
-    try:
+    with _reading(path):
         audio = read(path, max_s)
-    except (AudioError, ImportError):
-        raise
-    except Exception as error:  # Each library fails on a damaged file in ways of its own.
-        cause = getattr(error, "strerror", None) or error
-        raise AudioError(f"{path} is corrupt or not audio ({cause})") from error
     require_finite(path, audio.channels)
     return audio
+
+
+def stream(path: Path, on_progress: Callable[[float], None] = lambda _: None) -> Iterator[Audio]:
+    """An audio or video file of any length, block by block. `on_progress` gets the share of it that is read."""
+    with _reading(path):
+        blocks = _coded_blocks(path, None, on_progress)
+        for block in itertools.chain([next(blocks, _NO_AUDIO)], blocks):
+            require_finite(path, block.channels)
+            yield block
+
+
+def from_array(array: ArrayLike, sample_rate_hz: int | None, max_s: float | None = None) -> Audio:
+    """An array of one or two dimensions, whose longer axis is time. It keeps its type."""
+    samples = np.asarray(array)
+    if (
+        not isinstance(sample_rate_hz, int | float | np.number)
+        or samples.ndim not in (1, 2)
+        or samples.dtype.kind not in "fi"
+    ):
+        raise AudioError("an array needs its sample_rate, one or two dimensions, and float or signed samples")
+    channels = np.atleast_2d(samples)
+    channels = channels.T if len(channels) > channels.shape[1] else channels
+    require_limits("the array", len(channels), channels.shape[1], sample_rate_hz, max_s)
+    require_finite("the array", channels)
+    return Audio(channels, round(sample_rate_hz))
+
+
+def in_blocks(audio: Audio) -> Iterator[Audio]:
+    """As `stream` would give them, with the peak at full scale."""
+    peak = max(float(audio.channels.max()), -float(audio.channels.min())) or 1.0
+    length = _block_samples(len(audio.channels), audio.sample_rate_hz)
+    for start in range(0, audio.channels.shape[1], length):
+        block = audio.channels[:, start : start + length].astype(np.float64) / peak
+        yield Audio(block.astype(np.float32), audio.sample_rate_hz)
 
 
 def require_finite(name: object, samples: np.ndarray) -> None:
@@ -70,15 +107,15 @@ def require_finite(name: object, samples: np.ndarray) -> None:
         raise AudioError(f"{name} has non-finite samples (NaN or infinity)", "not_finite")
 
 
-def require_limits(name: object, channels: int, samples: int, rate_hz: float, max_s: float) -> None:
-    """`channels` is how many sound at once."""
+def require_limits(name: object, channels: int, samples: int, rate_hz: float, max_s: float | None) -> None:
+    """`channels` is how many sound at once. Audio that is never held whole has no `max_s`, and no limit on length."""
     if not RATE_LIMITS_HZ[0] <= rate_hz <= RATE_LIMITS_HZ[1]:
         cause = f"has a sample rate of {rate_hz:g} Hz, outside the limits of {RATE_LIMITS_HZ[0]} to {RATE_LIMITS_HZ[1]}"
     elif channels > MAX_CHANNELS:
         cause = f"has {channels} channels, more than the limit of {MAX_CHANNELS}"
-    elif samples > max_s * rate_hz:
+    elif max_s and samples > max_s * rate_hz:
         cause = f"is longer than the limit of {max_s:g} s"
-    elif channels * samples > MAX_SAMPLES:
+    elif max_s and channels * samples > MAX_SAMPLES:
         cause = f"has more than the limit of {MAX_SAMPLES:,} samples over all its channels"
     else:
         return
@@ -109,6 +146,19 @@ def resample(signal: np.ndarray, from_hz: int, to_hz: int = SAMPLE_RATE_HZ) -> n
     ).numpy()
 
 
+def resample_stream(blocks: Iterable[Audio]) -> Iterator[np.ndarray]:
+    """Blocks of one channel at the models' rate, with no seams between them."""
+    import av
+
+    for rate_hz, alike in itertools.groupby(blocks, lambda block: block.sample_rate_hz):
+        resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE_HZ)
+        for block in alike:
+            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(block.channels), "flt", "mono")
+            frame.rate = rate_hz
+            yield from (part.to_ndarray()[0] for part in resampler.resample(frame))
+        yield from (part.to_ndarray()[0] for part in resampler.resample(None) if part)
+
+
 def wav_bytes(clip: np.ndarray) -> bytes:
     """A clip at the models' rate as a floating-point WAV file, with its peak at -1 dB."""
     import scipy.io.wavfile
@@ -118,11 +168,33 @@ def wav_bytes(clip: np.ndarray) -> bytes:
     return file.getvalue()
 
 
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    if not path.is_file():
+        raise AudioError(f"{path} is {'not a file' if path.exists() else 'missing'}", "missing")
+    if not path.stat().st_size:
+        raise AudioError(f"{path} is empty", "empty")
+    try:
+        yield
+    except (AudioError, ImportError):
+        raise
+    except Exception as error:  # Each library fails on a damaged file in ways of its own.
+        cause = getattr(error, "strerror", None) or error
+        raise AudioError(f"{path} is corrupt or not audio ({cause})") from error
+
+
 def _read_coded(path: Path, max_s: float) -> Audio:
-    """Frame by frame, trusting no length in the header."""
+    blocks = list(_coded_blocks(path, max_s, lambda _: None)) or [_NO_AUDIO]
+    if len({(len(block.channels), block.sample_rate_hz) for block in blocks}) > 1:
+        raise AudioError(f"{path} changes its sample rate or its channels part of the way through")
+    return Audio(np.concatenate([block.channels.T for block in blocks]).T, blocks[-1].sample_rate_hz)
+
+
+def _coded_blocks(path: Path, max_s: float | None, on_progress: Callable[[float], None]) -> Iterator[Audio]:
+    """Frame by frame, trusting no length in the header. A block ends where the rate or the channels change."""
     import av  # Here, so that prepared banks train where PyAV is not installed.
 
-    blocks, samples, rate_hz, interleave = [], 0, 0, None
+    samples, size = 0, path.stat().st_size
     # An open file, because FFmpeg would read a name such as "a:b.wav" as a protocol. With no protocol
     # allowed, a playlist cannot send it to other files or hosts.
     with (
@@ -131,13 +203,25 @@ def _read_coded(path: Path, max_s: float) -> Audio:
     ):
         if not container.streams.audio:
             raise AudioError(f"{path} holds no audio")
-        for frame in container.decode(audio=0):
-            rate_hz, samples = frame.sample_rate, samples + frame.samples
-            require_limits(path, frame.layout.nb_channels, samples, rate_hz, max_s)
-            # No further than interleaving: FFmpeg's conversions stop at 64 channels.
-            interleave = interleave or av.AudioResampler(format=frame.format.packed)
-            blocks += [_to_float(block.to_ndarray()).reshape(block.samples, -1) for block in interleave.resample(frame)]
-    return Audio(np.concatenate(blocks).T if blocks else np.empty((1, 0), np.float32), rate_hz)
+        forms = itertools.groupby(container.decode(audio=0), lambda frame: (frame.layout.nb_channels, frame.rate))
+        for (channels, rate_hz), frames in forms:
+            parts, held, interleave, length = [], 0, None, _block_samples(channels, rate_hz)
+            for frame in frames:
+                samples, held = samples + frame.samples, held + frame.samples
+                require_limits(path, channels, samples, rate_hz, max_s)
+                # No further than interleaving: FFmpeg's conversions stop at 64 channels.
+                interleave = interleave or av.AudioResampler(format=frame.format.packed)
+                parts += [part.to_ndarray().reshape(-1, channels) for part in interleave.resample(frame)]
+                if held >= length:
+                    yield Audio(_to_float(np.concatenate(parts)).T, rate_hz)
+                    parts, held = [], 0
+                    on_progress(file.tell() / size)
+            if parts:
+                yield Audio(_to_float(np.concatenate(parts)).T, rate_hz)
+
+
+def _block_samples(channels: int, rate_hz: int) -> int:
+    return min(_BLOCK_S * rate_hz, _MAX_BLOCK_VALUES // max(channels, 1))
 
 
 def _to_float(samples: np.ndarray) -> np.ndarray:

@@ -1,13 +1,18 @@
-"""Messages and progress, which go to stderr so that stdout holds results alone."""
+"""The terminal. Messages and progress go to stderr, so that stdout holds results alone."""
 
 import sys
-from collections.abc import Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
+from rich import box
 from rich.console import Console
-from rich.progress import track
+from rich.progress import Progress, track
+from rich.table import Table
 
 T = TypeVar("T")
+_QUIET_S = 1.0
 
 
 def say(message: str) -> None:
@@ -16,3 +21,33 @@ def say(message: str) -> None:
 
 def with_progress(items: Iterable[T], description: str, total: int) -> Iterable[T]:
     return track(items, description, total=total, console=Console(stderr=True))
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
+    """Gives a function to call with the share that is done. A bar appears on a terminal, if the work takes long."""
+    console = Console(stderr=True, soft_wrap=True)
+    # The bar takes over stdout, to print above itself, only where the two share the screen.
+    progress = Progress(console=console, transient=True, redirect_stdout=sys.stdout.isatty())
+    task, started_s = progress.add_task(description, total=1), time.monotonic()
+
+    def show(share: float) -> None:
+        progress.update(task, completed=share)
+        if console.is_terminal and time.monotonic() - started_s > _QUIET_S:
+            progress.start()
+
+    try:
+        yield show
+    finally:
+        if progress.live.is_started:
+            progress.stop()
+
+
+def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for number, column in enumerate(columns):
+        table.add_column(column, justify="right" if number else "left")
+    for row in rows:
+        table.add_row(*row)
+    print(title)
+    Console(markup=False, emoji=False, highlight=False).print(table)

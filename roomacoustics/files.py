@@ -64,11 +64,14 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     write_text(path, csv_text([rows[0], *(row.values() for row in rows)]))
 
 
-def csv_text(records: Iterable[Iterable[Any]], delimiter: str = ",") -> str:
+def csv_text(records: Iterable[Iterable[Any]], delimiter: str = ",", newline: str = "\r\n") -> str:
     """Text that a spreadsheet would run gets a leading apostrophe, which `unescape_cell` takes off."""
-    text = io.StringIO()
-    csv.writer(text, delimiter=delimiter).writerows(map(_escape_cell, record) for record in records)
-    return text.getvalue()
+    lines = []
+    for record in records:
+        line = io.StringIO()
+        csv.writer(line, delimiter=delimiter).writerow(map(_escape_cell, record))
+        lines.append(line.getvalue().removesuffix("\r\n") + newline)
+    return "".join(lines)
 
 
 def unescape_cell(cell: str) -> str:
@@ -91,6 +94,11 @@ def digest(content: Any) -> str:
 def hash_file(path: Path, algorithm: str = "sha256") -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def require_empty_folder(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UserError(f"{folder}: is not an empty folder; give a new one, so that nothing is overwritten")
 
 
 def new_folder(parent: Path, name: str) -> Path:

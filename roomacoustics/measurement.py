@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike
 from roomacoustics.acoustics.bands import OCTAVES, THIRD_OCTAVES
 from roomacoustics.acoustics.parameters import BandParameters, Doubt, ResponseAnalysis
 from roomacoustics.acoustics.screening import why_not_a_response
-from roomacoustics.audio import MAX_RESPONSE_S, Audio, decode, pick_channel, require_finite, require_limits
-from roomacoustics.errors import AudioError, require
+from roomacoustics.audio import MAX_RESPONSE_S, Audio, decode, from_array, pick_channel
+from roomacoustics.errors import require
+from roomacoustics.targets import BAND_RT60
 
 Channel = int | Literal["mean"]
-_RT60_BANDS_HZ = (125, 250, 500, 1000, 2000, 4000)
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,8 @@ def measure(
         require(sample_rate is None, "a file has its own sample rate; leave sample_rate out")
         file, audio = os.fspath(response), decode(Path(response), MAX_RESPONSE_S)
     else:
-        file, audio = None, _from_array(np.asarray(response), sample_rate)
+        channels, rate_hz = from_array(response, sample_rate, MAX_RESPONSE_S)
+        file, audio = None, Audio(channels.astype(np.float64), rate_hz)
     return analyse(file, audio, channel, third_octave)[0]
 
 
@@ -88,25 +89,11 @@ def analyse(
         return Measurement(file, "not_a_response", message, **about), None
 
     analysis = ResponseAnalysis(signal, audio.sample_rate_hz)
-    rt60_bands_s: dict[str, float | None] = dict.fromkeys(map(str, _RT60_BANDS_HZ))
-    for band_hz in _RT60_BANDS_HZ:
+    rt60_bands_s: dict[str, float | None] = dict.fromkeys(map(str, BAND_RT60))
+    for band_hz in BAND_RT60:
         with suppress(Doubt):
-            rt60_bands_s[str(band_hz)] = analysis.reverberation_fit(OCTAVES[band_hz]).duration_s(60)
+            rt60_bands_s[str(band_hz)] = analysis.band_rt60_s(OCTAVES[band_hz])
     bands = {
         str(hz): analysis.band_parameters(band) for hz, band in (THIRD_OCTAVES if third_octave else OCTAVES).items()
     }
     return Measurement(file, "ok", **about, **vars(analysis.labels()), rt60_bands_s=rt60_bands_s, bands=bands), analysis
-
-
-def _from_array(samples: np.ndarray, sample_rate_hz: int | None) -> Audio:
-    if (
-        not isinstance(sample_rate_hz, int | float | np.number)
-        or samples.ndim not in (1, 2)
-        or samples.dtype.kind not in "fi"
-    ):
-        raise AudioError("an array needs its sample_rate, one or two dimensions, and float or signed samples")
-    channels = np.atleast_2d(samples)
-    channels = channels.T if len(channels) > channels.shape[1] else channels
-    require_limits("the array", len(channels), channels.shape[1], sample_rate_hz, MAX_RESPONSE_S)
-    require_finite("the array", channels)
-    return Audio(channels.astype(np.float64), round(sample_rate_hz))

@@ -1,6 +1,11 @@
 """The quantities that models estimate: each one's name, unit and default range."""
 
 from dataclasses import dataclass
+from typing import Literal, get_args
+
+Sound = Literal["speech", "music", "noise"]
+SOUNDS: tuple[Sound, ...] = get_args(Sound)
+"""What a clip can be of. `noise` is noise alone."""
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import av
 import numpy as np
+import scipy.signal
 import torch
+
+from roomacoustics.data.synthetic import synthesise_talker
 
 RATE = 16_000
 PROJECT = Path(__file__).parent.parent
@@ -28,6 +32,27 @@ def small_fit(corpus, *more):
 def decaying_noise(rng, rt60_s, rate=RATE, length_in_rt60s=1.5):
     times_s = np.arange(int(length_in_rt60s * rt60_s * rate)) / rate
     return rng.standard_normal(len(times_s)) * 10 ** (-3 * times_s / rt60_s)
+
+
+def talk_in_room(rt60_s, seconds=6, seed=0, synthesise=synthesise_talker):
+    """In a room whose direct sound is as strong as its reverberation, at 30 dB SNR."""
+    rng = np.random.default_rng(seed)
+    response = decaying_noise(rng, rt60_s)
+    response[0] = np.linalg.norm(response)
+    wet = scipy.signal.fftconvolve(synthesise(rng, seconds + 1), response)[RATE:][: round(seconds * RATE)]
+    wet += 0.03 * wet.std() * rng.standard_normal(len(wet))
+    return 0.5 * wet / np.abs(wet).max()
+
+
+def write_coded(path, signal, codec, rate=48_000, video=False):
+    with av.open(path, "w") as container:
+        track = container.add_stream(codec, rate, layout="mono", bit_rate=64_000)
+        if video:
+            pictures = container.add_stream("mpeg4", 1, width=32, height=32)
+            container.mux([*pictures.encode(av.VideoFrame(32, 32, "yuv420p")), *pictures.encode(None)])
+        frame = av.AudioFrame.from_ndarray(signal.astype(np.float32)[None], "flt", "mono")
+        frame.rate, frame.pts = RATE, 0
+        container.mux([*track.encode(frame), *track.encode(None)])
 
 
 def read_csv(path):

@@ -204,9 +204,7 @@ def test_a_config_may_be_utf_16_as_powershell_writes_it(cli):
 def test_a_room_that_has_moved_from_train_to_test_is_not_scored(cli, own_corpus):
     cli(*small_fit(own_corpus))
     replace_in(own_corpus / "rirs.csv", "room_2,364.5,train", "room_2,364.5,test")
-    assert (
-        "room 'room_2' is in the test split, but the checkpoint was trained on it" in cli("test", check=False).refusal()
-    )
+    assert "room 'room_2' is in the test split, but the model was trained on it" in cli("test", check=False).refusal()
 
 
 def test_room_names_stay_text(cli, own_corpus):

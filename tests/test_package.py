@@ -2,10 +2,11 @@ import json
 import shutil
 import sys
 
-from helpers import PROJECT, SMALL, only, run_process
+import soundfile
+from helpers import PROJECT, RATE, SMALL, only, run_process, talk_in_room
 
 
-def test_a_built_wheel_trains_and_tests_outside_the_checkout(tmp_path):
+def test_a_built_wheel_estimates_trains_and_tests_outside_the_checkout(tmp_path):
     # From what the Dockerfile copies, so that this also shows its list to be complete.
     source = tmp_path / "source"
     source.mkdir()
@@ -26,6 +27,9 @@ def test_a_built_wheel_trains_and_tests_outside_the_checkout(tmp_path):
     where = "import roomacoustics.configs as configs; print(configs.__file__)"
     assert str(site) in run_process([sys.executable, "-c", where], tmp_path, PYTHONPATH=str(site)).stdout
     command = site / "bin/roomacoustics"
+    assert sum(path.stat().st_size for path in site.glob("roomacoustics/bundled/*")) < 5e6
+    soundfile.write(tmp_path / "talk.wav", talk_in_room(0.5), RATE)
+    assert "RT60" in run_process([command, "estimate", "talk.wav"], tmp_path, PYTHONPATH=str(site)).stdout
     run_process([command, "fit", "--config", "quickstart.yaml", *SMALL], tmp_path, PYTHONPATH=str(site))
     assert json.loads(run_process([command, "test", "--json"], tmp_path, PYTHONPATH=str(site)).stdout)["rt60_s"]
 

@@ -18,6 +18,7 @@ from lightning.pytorch.callbacks import Checkpoint, ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from roomacoustics.cli.configs import explain, packaged_configs, resolve_configs
+from roomacoustics.cli.fine_tuning import Start, find_start
 from roomacoustics.cli.parsing import ParseError, Parser
 from roomacoustics.cli.stored import find_checkpoint, stored_settings
 from roomacoustics.data.module import RoomDataModule
@@ -54,6 +55,7 @@ class RoomCLI(LightningCLI):
     def __init__(self, command: str, arguments: Sequence[str]) -> None:
         self.is_fit = command == "fit"
         arguments, self.config_files = resolve_configs(arguments)
+        self.start: Start | None = None
         _quieten()
         try:
             super().__init__(
@@ -77,13 +79,18 @@ class RoomCLI(LightningCLI):
             raise UsageError(explain(str(error), self.config_files, arguments)) from error
         except (MisconfigurationException, ValueError) as error:
             raise _own_error_within(error) or UsageError(str(error)) from error
+        if self.start:
+            self.start.apply(self.model, self.datamodule)
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--checkpoints", type=Checkpointing, default=Checkpointing())
         parser.add_argument("--wandb", type=Tracking, default=Tracking())
         purpose = "resume from (a run folder means its last)" if self.is_fit else "score (by default the best)"
         parser.add_argument("--ckpt_path", type=str | None, help=f"The checkpoint or run folder to {purpose}.")
-        if not self.is_fit:
+        if self.is_fit:
+            purpose = "A model folder, or `bundled`, whose weights a new run starts from."
+            parser.add_argument("--init_from", type=str | None, help=purpose)
+        else:
             parser.add_argument("--json", action="store_true", help="Print metrics.json in place of the tables.")
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
@@ -92,6 +99,9 @@ class RoomCLI(LightningCLI):
         if self.checkpoint:
             self.stored = stored_settings(self.checkpoint, resuming=self.is_fit)
             args = ["--config", yaml.safe_dump(self.stored), *args]
+        elif self.is_fit and not wants_help and (start := find_start(args, self.config_files)):
+            self.start = Start(start)
+            args = ["--config", yaml.safe_dump(self.start.settings()), *args]
         self.config = parser.parse_args(args)
         if self.config.data.root is not None:
             # So that the checkpoint finds its corpus from any working folder.
@@ -162,7 +172,8 @@ class RoomCLI(LightningCLI):
 
     def _plain_config(self) -> dict[str, Any]:
         config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
-        return {key: value for key, value in config.items() if key not in ("ckpt_path", "json")}
+        left_out = ("ckpt_path", "json") if self.start else ("ckpt_path", "json", "init_from")
+        return {key: value for key, value in config.items() if key not in left_out}
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -1,7 +1,6 @@
 """Measure the ISO 3382 parameters of impulse responses."""
 
 import argparse
-import itertools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -12,6 +11,7 @@ from roomacoustics.acoustics.bands import OCTAVES, THIRD_OCTAVES
 from roomacoustics.acoustics.parameters import ResponseAnalysis
 from roomacoustics.audio import MAX_RESPONSE_S, RESPONSE_SUFFIXES, decode, find_files
 from roomacoustics.cli.options import OptionParser
+from roomacoustics.cli.plotting import Plotter, add_plot_option, settle_plot_option
 from roomacoustics.console import say
 from roomacoustics.errors import AudioError
 from roomacoustics.measurement import Measurement, analyse
@@ -20,7 +20,7 @@ from roomacoustics.reports.terminal import print_measurement
 
 def run(arguments: Sequence[str]) -> int:
     options = _parse(arguments)
-    plotted: set[Path] = set()
+    plotter = Plotter(options.plot)
     has_failed = False
     for path in options.paths:
         for measurement, analysis in _measure_path(path, options):
@@ -33,7 +33,7 @@ def run(arguments: Sequence[str]) -> int:
             if not options.json:
                 print_measurement(measurement, _title(measurement))
             if options.plot:
-                plotted.add(_plot(measurement, analysis, options, plotted))
+                _plot(measurement, analysis, options, plotter)
     return int(has_failed)
 
 
@@ -45,28 +45,10 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     )
     parser.add_argument("--third-octave", action="store_true", help="third-octave bands in place of octaves")
     parser.add_argument("--json", action="store_true", help="print one JSON object per response")
-    parser.add_argument(
-        "--plot",
-        nargs="?",
-        type=Path,
-        const=True,
-        metavar="WHERE",
-        help="draw the decay curves, into a .png, .svg or .pdf file or a folder (by default the working one)",
-    )
+    add_plot_option(parser, "the decay curves")
     options = parser.parse_intermixed_args(arguments)
-    if options.plot is True:
-        options.plot = Path()
-    # In `--plot hall.wav` and `--plot rooms/`, the path is an input.
-    elif options.plot and (options.plot != Path() or not options.paths) and _holds_responses(options.plot):
-        options.paths.insert(0, options.plot)
-        options.plot = Path()
-    if not options.paths:
-        parser.error("give at least one file or folder")
+    settle_plot_option(parser, options, RESPONSE_SUFFIXES)
     return options
-
-
-def _holds_responses(path: Path) -> bool:
-    return path.suffix.lower() in RESPONSE_SUFFIXES or any(find_files(path, RESPONSE_SUFFIXES))
 
 
 def _channel(text: str) -> int | str:
@@ -94,21 +76,14 @@ def _title(measurement: Measurement) -> str:
     return f"{measurement.file} ({measurement.sample_rate_hz} Hz{which})"
 
 
-def _plot(measurement: Measurement, analysis: ResponseAnalysis, options: argparse.Namespace, taken: set[Path]) -> Path:
+def _plot(measurement: Measurement, analysis: ResponseAnalysis, options: argparse.Namespace, plotter: Plotter) -> None:
     # Here, because matplotlib takes as long to import as a response takes to measure.
     from roomacoustics.reports.decay_figure import draw_decays
-    from roomacoustics.reports.images import IMAGE_SUFFIXES, save_figure
 
-    path = options.plot
-    if path.suffix.lower() not in IMAGE_SUFFIXES:
-        channel = f"-{measurement.channel}" if options.channel != 0 else ""
-        path = path / f"{Path(str(measurement.file)).stem}{channel}-decay.png"
-    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
-    path = next(candidate for candidate in itertools.chain([path], numbered) if candidate not in taken)
     bands = THIRD_OCTAVES if options.third_octave else OCTAVES
-    save_figure(draw_decays(_title(measurement), analysis, list(bands.values())), path)
-    say(f"Drew {path}")
-    return path
+    channel = f"-{measurement.channel}" if options.channel != 0 else ""
+    figure = draw_decays(_title(measurement), analysis, list(bands.values()))
+    plotter.save(figure, f"{Path(str(measurement.file)).stem}{channel}-decay")
 
 
 def _rounded(value: Any) -> Any:

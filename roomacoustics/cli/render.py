@@ -13,8 +13,8 @@ from roomacoustics.cli.parsing import ParseError, Parser
 from roomacoustics.console import with_progress
 from roomacoustics.data.mixing import mix
 from roomacoustics.data.module import RoomDataModule
-from roomacoustics.errors import UsageError, UserError, require
-from roomacoustics.files import write_bytes, write_csv
+from roomacoustics.errors import UsageError, require
+from roomacoustics.files import require_empty_folder, write_bytes, write_csv
 
 _LABELS = ("volume_m3", "rt60_s", "c50_db", "c80_db", "drr_db")
 
@@ -23,8 +23,7 @@ def run(arguments: Sequence[str]) -> int:
     options, data = _parse(arguments)
     folder = Path(options.out)
     require(options.clips > 0, "--clips must be 1 or more")
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UserError(f"{folder}: is not an empty folder; give a new one, so that nothing is overwritten")
+    require_empty_folder(folder)
     data.prepare_splits([options.split])
     dataset = data.datasets[options.split]
     numbers: Sequence[int] = range(options.clips)
@@ -38,7 +37,7 @@ def run(arguments: Sequence[str]) -> int:
     for number in with_progress(numbers, "Rendering", len(numbers)):
         plan, name = dataset.planner[number], f"{options.split}_{number:06}.wav"
         write_bytes(folder / name, wav_bytes(mix(dataset.__getitems__([number])).audio[0].numpy()))
-        labels = {key: None if (value := plan.response.labels[key]) is None else round(value, 4) for key in _LABELS}
+        labels = {key: None if (value := plan.labels[key]) is None else round(value, 4) for key in _LABELS}
         rows.append({"path": name, "clip": number, **plan.description, **labels})
     write_csv(folder / "labels.csv", rows)
     print(f"{folder}: {len(rows)} {'simulated ' if data.root is None else ''}{options.split} clips and labels.csv")

@@ -79,15 +79,25 @@ def stored_settings(path: Path, resuming: bool) -> dict[str, Any]:
     if resuming:
         trainer = config.get("trainer", {})
         settings["trainer"] = {key: trainer[key] for key in _RECIPE_TRAINER_KEYS if key in trainer}
-    hyper_parameters = dict(checkpoint["hyper_parameters"])
-    if _may_name_a_class([settings, hyper_parameters]):
-        raise UserError(f"{path}: its settings may name code to run, so it is not loaded")
-    if architecture := ARCHITECTURES.get(header["architecture"]):
-        class_path = f"{architecture.__module__}.{architecture.__name__}"
-        settings["model"] = {"class_path": class_path, "init_args": hyper_parameters}
+    _refuse_classes(path, settings)
+    if model := model_settings(path, header["architecture"], checkpoint["hyper_parameters"]):
+        settings["model"] = model
     if run := runs.run_of(path):
         settings.setdefault("trainer", {})["default_root_dir"] = str(run.parent)
     return settings
+
+
+def model_settings(source: object, architecture: str, init_args: Mapping[str, Any]) -> dict[str, Any] | None:
+    """A config's `model` section. None for a class of the user's own, which their config must name."""
+    _refuse_classes(source, init_args)
+    if module := ARCHITECTURES.get(architecture):
+        return {"class_path": f"{module.__module__}.{module.__name__}", "init_args": dict(init_args)}
+    return None
+
+
+def _refuse_classes(source: object, settings: Mapping[str, Any]) -> None:
+    if _may_name_a_class(settings):
+        raise UserError(f"{source}: its settings may name code to run, so it is not loaded")
 
 
 def _is_safe(key: str, value: Any) -> bool:

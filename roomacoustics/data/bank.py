@@ -46,6 +46,11 @@ class Stored:
     length: int
     labels: dict[str, float | None]
 
+    @property
+    def key(self) -> str:
+        """Stands for its content, wherever the cache is."""
+        return f"{Path(self.shard).stem}:{self.start}"
+
     def samples(self) -> np.ndarray:
         return _mapped(self.shard, self.dtype)[self.start : self.start + self.length]
 

@@ -11,7 +11,9 @@ from torch.utils.data import Dataset
 
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.data.bank import Stored
+from roomacoustics.data.capture import Capture
 from roomacoustics.data.plan import Plan, Planner
+from roomacoustics.targets import SOUNDS
 
 _SEAM_FADE = np.linspace(0, 1, SAMPLE_RATE_HZ // 200, dtype=np.float32)
 _FFT_STEP = 4096
@@ -33,6 +35,9 @@ class Ingredients(NamedTuple):
     """One column per target, in its own unit, and NaN where there is no label."""
     numbers: Tensor
     """Each clip's number in its planner."""
+    sounds: Tensor
+    """Indices into `SOUNDS`."""
+    captures: list[Capture | None]
 
 
 class ClipDataset(Dataset):
@@ -52,12 +57,10 @@ class ClipDataset(Dataset):
         response = np.zeros_like(speech)
         noise = np.empty((len(plans), self.clip_samples), np.float32)
         for row, plan in enumerate(plans):
-            _cut(self.planner.recordings(plan.speaker), plan.rng, speech[row])
-            speech[row, : len(_SEAM_FADE)] *= _SEAM_FADE
-            speech[row, -len(_SEAM_FADE) :] *= _SEAM_FADE[::-1]
+            self._cut_speech(plan, speech[row])
             _wrap(plan.response.stored.samples(), response[row])
             self._cut_noise(plan, noise[row])
-        labels = [[plan.response.labels[target] for target in self.targets] for plan in plans]
+        labels = [[plan.labels[target] for target in self.targets] for plan in plans]
         return Ingredients(
             speech=torch.from_numpy(speech),
             response=torch.from_numpy(response),
@@ -65,7 +68,22 @@ class ClipDataset(Dataset):
             snr_db=torch.tensor([plan.snr_db for plan in plans], dtype=torch.float32),
             labels=torch.from_numpy(np.array(labels, np.float32)),
             numbers=torch.tensor(numbers),
+            sounds=torch.tensor([SOUNDS.index(plan.sound) for plan in plans]),
+            captures=[plan.capture for plan in plans],
         )
+
+    def _cut_speech(self, plan: Plan, out: np.ndarray) -> None:
+        if plan.sound == "noise":
+            out[:] = 0
+            return
+        _cut(self.planner.recordings(plan.speaker, plan.sound), plan.rng, out)
+        out[: len(_SEAM_FADE)] *= _SEAM_FADE
+        out[-len(_SEAM_FADE) :] *= _SEAM_FADE[::-1]
+        if plan.pause:
+            start, end = (share * len(out) for share in plan.pause)
+            # Over 50 ms, as a voice stops.
+            edges = [start, start + SAMPLE_RATE_HZ / 20, end - SAMPLE_RATE_HZ / 20, end]
+            out *= np.interp(np.arange(len(out)), edges, [1, 0, 0, 1])
 
     def _cut_noise(self, plan: Plan, out: np.ndarray) -> None:
         if plan.noise == "white":

@@ -11,13 +11,15 @@ from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.corpora.manifest import SPLITS
 from roomacoustics.data.bank import Recipe, Signal, Stored, load_bank
 from roomacoustics.data.measured import to_pcm16
-from roomacoustics.data.synthetic import synthesise_noise, synthesise_talker
+from roomacoustics.data.synthetic import synthesise_hum, synthesise_music, synthesise_noise, synthesise_talker
 from roomacoustics.errors import require
 
 VOLUME_LIMITS_M3 = (10, 100_000)
 _SIGNALS_PER_SHARD = 100
 _TALKERS = {"train": 48, "val": 12, "test": 12}
 _NOISES = {"train": 16, "val": 4, "test": 4}
+_PIECES = {"train": 300, "val": 12, "test": 12}
+_HUMS = 50
 _RECORDING_S = 20
 
 
@@ -63,6 +65,14 @@ def generated_noise_bank(split: str) -> list[Stored]:
     return _bank("generated noise", _noise, _NOISES[split], split, 0)
 
 
+def synthetic_music_bank(split: str) -> list[Stored]:
+    return _bank("synthetic music", _piece, _PIECES[split], split, 0)
+
+
+def generated_hum_bank() -> list[Stored]:
+    return _bank("generated hum", _hum, _HUMS, "train", 0)
+
+
 def simulate_room(rng: np.random.Generator, volume_range_m3: tuple[float, float]) -> Signal:
     # Here, so that prepared banks train where pyroomacoustics is not installed.
     from roomacoustics.acoustics.rooms import draw_room
@@ -75,6 +85,14 @@ def simulate_room(rng: np.random.Generator, volume_range_m3: tuple[float, float]
 
 def _talker(rng: np.random.Generator) -> Signal:
     return Signal(to_pcm16(synthesise_talker(rng, _RECORDING_S)))
+
+
+def _piece(rng: np.random.Generator) -> Signal:
+    return Signal(to_pcm16(synthesise_music(rng, _RECORDING_S / 2)))
+
+
+def _hum(rng: np.random.Generator) -> Signal:
+    return Signal(to_pcm16(synthesise_hum(rng, _RECORDING_S / 2)))
 
 
 def _noise(rng: np.random.Generator) -> Signal:

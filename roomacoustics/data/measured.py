@@ -32,6 +32,10 @@ def noise_bank(entries: Sequence[Entry]) -> list[Stored]:
     return _bank("noise", entries, prepare_noise)
 
 
+def music_bank(entries: Sequence[Entry]) -> list[Stored]:
+    return _bank("music", entries, prepare_speech)
+
+
 def prepare_response(entry: Entry) -> Signal:
     response = read_response(entry)
     labels = measure_labels(response, SAMPLE_RATE_HZ)

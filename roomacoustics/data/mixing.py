@@ -12,16 +12,21 @@ class Clips(NamedTuple):
     audio: Tensor
     labels: Tensor
     numbers: Tensor
+    sounds: Tensor
 
 
 @torch.no_grad()
 def mix(batch: Ingredients) -> Clips:
-    """Reverberant speech at an RMS of 1, plus noise at the given SNR over the clip."""
+    """Reverberant speech at an RMS of 1, plus noise at the given SNR over the clip, as captured."""
     spectrum = torch.fft.rfft(batch.speech).mul_(torch.fft.rfft(batch.response))
     # The end of the loop, so that its seam falls just before the clip.
     wet = torch.fft.irfft(spectrum, batch.speech.shape[1])[:, -batch.noise.shape[1] :]
     noise_gain = 10 ** (-batch.snr_db[:, None] / 20) / _rms(batch.noise)
-    return Clips((wet / _rms(wet)).addcmul_(batch.noise, noise_gain), batch.labels, batch.numbers)
+    audio = (wet / _rms(wet)).addcmul_(batch.noise, noise_gain)
+    for row, capture in enumerate(batch.captures):
+        if capture:
+            audio[row] = capture.apply(audio[row])
+    return Clips(audio, batch.labels, batch.numbers, batch.sounds)
 
 
 def _rms(signals: Tensor) -> Tensor:

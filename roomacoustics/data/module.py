@@ -13,14 +13,31 @@ from torch.utils.data import DataLoader, DistributedSampler, Sampler
 
 from roomacoustics.console import say
 from roomacoustics.corpora.manifest import RESPONSES, SPLITS
+from roomacoustics.data.augmentation import Augmentation, with_variants
 from roomacoustics.data.clips import ClipDataset, Ingredients, as_batch
-from roomacoustics.data.generated import Simulation
+from roomacoustics.data.generated import Simulation, synthetic_music_bank
 from roomacoustics.data.mixing import Clips, mix
-from roomacoustics.data.plan import NOISE_KINDS, EvaluationPlanner, NoiseKind, Planner, TrainingPlanner
+from roomacoustics.data.plan import (
+    NOISE_KINDS,
+    SYNTHETIC_ARTIST,
+    EvaluationPlanner,
+    NoiseKind,
+    Planner,
+    TrainingPlanner,
+)
 from roomacoustics.data.sampler import StreamSampler
-from roomacoustics.data.sources import Room, Sources, built_in_sources, corpus_sources, simulated_rooms
+from roomacoustics.data.sources import (
+    Room,
+    Sources,
+    built_in_sources,
+    corpus_sources,
+    measured_rooms,
+    music_sources,
+    simulated_rooms,
+)
+from roomacoustics.data.volume_line import line_through
 from roomacoustics.errors import UserError, require
-from roomacoustics.targets import TARGETS
+from roomacoustics.targets import TARGETS, VOLUME, Sound
 
 _SPLITS_OF_STAGE = {"fit": SPLITS, "validate": ("val",), "test": ("test",)}
 
@@ -39,6 +56,9 @@ class RoomDataModule(LightningDataModule):
         simulation: The bank of simulated rooms.
         noises: The kinds of noise, used equally often.
         snrs_db: The signal-to-noise ratios, used equally often.
+        augmentation: What training clips get beyond that. By default, nothing.
+        hold_out_volumes: Learn volume from simulated rooms alone, so that `export` can fit it to the measured
+            training rooms as well as the validation rooms. Wise where few rooms have a known volume.
         workers: Loader processes. By default up to 8 beside a GPU, and none on a CPU, whose cores the
             network needs.
         seed: The seed of the training stream; by default the run's. Scored clips never depend on it.
@@ -58,6 +78,8 @@ class RoomDataModule(LightningDataModule):
         snrs_db: Sequence[float] = (0.0, 10.0, 20.0, 30.0),
         workers: int | None = None,
         seed: int | None = None,
+        augmentation: Augmentation = Augmentation(),  # noqa: B008
+        hold_out_volumes: bool = False,
     ) -> None:
         super().__init__()
         require(
@@ -78,11 +100,16 @@ class RoomDataModule(LightningDataModule):
         self.simulation = simulation
         self.noises = noises
         self.snrs_db = snrs_db
+        self.augmentation = augmentation
+        self.hold_out_volumes = hold_out_volumes
         self.workers = workers
         self.seed = torch.initial_seed() if seed is None else seed
         self.clips_seen = 0
         self.trained_on: set[str] = set()
         """The fingerprints of the measured training rooms."""
+        self.volume_lines: dict[str, dict[str, float] | None] = {}
+        """For each scored split, the line through the rooms that were known before it."""
+        self.targets: Sequence[str] = list(TARGETS)
         self.datasets: dict[str, ClipDataset] = {}
 
     @property
@@ -90,26 +117,41 @@ class RoomDataModule(LightningDataModule):
         """What the validation and test rooms are."""
         return "simulated" if self.root is None else "measured"
 
-    @property
-    def targets(self) -> Sequence[str]:
-        return self.trainer.lightning_module.targets if self.trainer else list(TARGETS)  # type: ignore[return-value]
-
     def setup(self, stage: str) -> None:
         # Every process comes here and the cache's lock lets one prepare. In `prepare_data` the others would
         # wait at a barrier, which times out on a large corpus.
+        if self.trainer:
+            self.targets = self.trainer.lightning_module.targets  # type: ignore[assignment]
         self.prepare_splits(_SPLITS_OF_STAGE[stage])
 
     def prepare_splits(self, splits: Sequence[str]) -> None:
-        if self.root is None:
-            sources = {split: built_in_sources(self.simulation, split) for split in splits}
-        else:
-            sources = corpus_sources(self.root, splits)
+        sources = self._sources(splits)
         self.datasets = {
             split: ClipDataset(self._planner(split, sources[split]), self.targets, self.clip_s) for split in splits
         }
 
+        self._refuse_trained_rooms()
         if self.root and "train" in splits and self.simulated_share < 1:
             self.trained_on.update(*(room.fingerprints for room in self.datasets["train"].planner.sources.rooms))
+        if {"train", "val"} <= sources.keys():
+            train, val = sources["train"].rooms, sources["val"].rooms
+            self.volume_lines = {"val": line_through(train), "test": line_through(train + val)}
+
+    def music_clips(self, split: str) -> ClipDataset | None:
+        """A ready split's clips with music in place of speech. None if it has no music."""
+        music = music_sources(self.root, split)
+        sources = replace(self.datasets[split].planner.sources, music=music)
+        return self._clips_like(split, sources, sound="music") if music else None
+
+    def long_clips(self, split: str, times: int) -> ClipDataset:
+        """A ready split's rooms in fewer clips, each so many times as long."""
+        return self._clips_like(split, self.datasets[split].planner.sources, times)
+
+    def held_out_volume_clips(self) -> ClipDataset | None:
+        """The training rooms whose volume is known, with the validation split's speakers and noise."""
+        rooms = measured_rooms(self.root, "train") if self.root else []
+        rooms = [known for room in rooms if (known := room.labelled([VOLUME.name])).responses]
+        return self._clips_like("val", replace(self.datasets["val"].planner.sources, rooms=rooms)) if rooms else None
 
     def rooms(self) -> list[Room]:
         """Every room of the splits that are set up."""
@@ -131,23 +173,40 @@ class RoomDataModule(LightningDataModule):
         return mix(batch)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"clips_seen": self.clips_seen, "trained_on": sorted(self.trained_on)}
+        return {"clips_seen": self.clips_seen, "trained_on": sorted(self.trained_on), "volume_lines": self.volume_lines}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.clips_seen = state_dict["clips_seen"]
+        self.volume_lines = self.volume_lines or state_dict.get("volume_lines", {})
         self.trained_on.update(state_dict["trained_on"])
+        self._refuse_trained_rooms()
+
+    def _refuse_trained_rooms(self) -> None:
         # The manifest may have been edited since training, or be another one.
         for split in self.datasets.keys() - {"train"}:
             for room in self.datasets[split].planner.rooms:
                 if room.fingerprints & self.trained_on:
                     raise UserError(
-                        f"{self.root}: room '{room.name}' is in the {split} split, but the checkpoint was trained on "
+                        f"{self.root}: room '{room.name}' is in the {split} split, but the model was trained on "
                         "it; move it to train"
                     )
+
+    def _sources(self, splits: Sequence[str]) -> dict[str, Sources]:
+        if self.root is None:
+            return {split: built_in_sources(self.simulation, split) for split in splits}
+        return corpus_sources(self.root, splits)
+
+    def _clips_like(self, split: str, sources: Sources, times: int = 1, sound: Sound = "speech") -> ClipDataset:
+        noises = list(self.datasets[split].planner.noises)
+        count = math.ceil(self.clips_per_room[split] / times)
+        planner = EvaluationPlanner(sources, noises, self.snrs_db, clips_per_room=count, sound=sound)
+        return ClipDataset(planner, self.targets, times * self.clip_s)
 
     def _planner(self, split: str, sources: Sources) -> Planner:
         noises = self._available_noises(split, sources)
         share = self.simulated_share if self.root and split == "train" else 0
+        if split == "train":
+            sources = self._training_sources(sources)
         sources = replace(sources, rooms=self._labelled(sources.rooms))
         if not sources.rooms and share < 1:
             raise UserError(
@@ -164,7 +223,16 @@ class RoomDataModule(LightningDataModule):
             simulated_share=share,
             clips_per_epoch=self.clips_per_epoch,
             seed=self.seed,
+            augmentation=self.augmentation,
         )
+
+    def _training_sources(self, sources: Sources) -> Sources:
+        if self.root and self.hold_out_volumes:
+            sources = replace(sources, rooms=[room.without_volume() for room in sources.rooms])
+        if not self.augmentation.music_share:
+            return with_variants(sources, self.augmentation)
+        sources = with_variants(replace(sources, music=music_sources(self.root, "train")), self.augmentation)
+        return replace(sources, music={**sources.music, SYNTHETIC_ARTIST: synthetic_music_bank("train")})
 
     def _labelled(self, rooms: list[Room]) -> list[Room]:
         return [known for room in rooms if (known := room.labelled(self.targets)).responses]

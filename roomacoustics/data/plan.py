@@ -4,17 +4,21 @@ import functools
 import math
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
 
+from roomacoustics.data.augmentation import Augmentation
 from roomacoustics.data.bank import Stored
+from roomacoustics.data.capture import Capture, draw_capture
 from roomacoustics.data.sources import Response, Room, Sources
+from roomacoustics.targets import Sound
 
 NoiseKind = Literal["white", "recorded", "babble"]
 NOISE_KINDS: tuple[NoiseKind, ...] = get_args(NoiseKind)
 BABBLE_TALKERS = 6
+SYNTHETIC_ARTIST = "(synthetic)"
 
 
 @dataclass(frozen=True)
@@ -22,11 +26,21 @@ class Plan:
     room: str
     response: Response
     speaker: str
+    """Or the artist."""
     noise: NoiseKind
     snr_db: float
     babblers: list[str]
     rng: np.random.Generator
     """For what is left to chance: where the excerpts start, and white noise."""
+    sound: Sound = "speech"
+    """What there is to hear. With `noise`, the speaker is left out."""
+    pause: tuple[float, float] | None = None
+    """When the speaker stops and goes on again, as shares of the clip."""
+    capture: Capture | None = None
+
+    @property
+    def labels(self) -> dict[str, float | None]:
+        return dict.fromkeys(self.response.labels) if self.sound == "noise" else self.response.labels
 
     @property
     def description(self) -> dict[str, str | float]:
@@ -51,6 +65,7 @@ class Planner:
         self.sources = sources
         self.rooms = sources.rooms
         self.speakers = list(sources.speakers)
+        self.noises = noises
         self.conditions = [(noise, snr_db) for noise in noises for snr_db in snrs_db]
 
     def __len__(self) -> int:
@@ -59,8 +74,8 @@ class Planner:
     def __getitem__(self, clip: int) -> Plan:
         raise NotImplementedError
 
-    def recordings(self, speaker: str) -> list[Stored]:
-        return self.sources.speakers[speaker]
+    def recordings(self, speaker: str, sound: Sound = "speech") -> list[Stored]:
+        return (self.sources.music if sound == "music" else self.sources.speakers)[speaker]
 
     def _plan(self, room: Room, condition: int, rng: np.random.Generator) -> Plan:
         noise, snr_db = self.conditions[condition % len(self.conditions)]
@@ -70,8 +85,16 @@ class Planner:
         if noise == "babble":
             others = rng.choice(count - 1, BABBLE_TALKERS, replace=count <= BABBLE_TALKERS)
             babblers = [self.speakers[(speaker + 1 + other) % count] for other in others]
-        response = room.responses[rng.integers(len(room.responses))]
+        responses = room.responses + room.variants
+        response = responses[rng.integers(len(responses))]
         return Plan(room.name, response, self.speakers[speaker], noise, snr_db, babblers, rng)
+
+    def _with_music(self, plan: Plan) -> Plan:
+        """Half of it is synthetic where there are both kinds."""
+        artists = [artist for artist in self.sources.music if artist != SYNTHETIC_ARTIST]
+        if SYNTHETIC_ARTIST in self.sources.music and (not artists or plan.rng.random() < 0.5):
+            artists = [SYNTHETIC_ARTIST]
+        return replace(plan, sound="music", speaker=artists[plan.rng.integers(len(artists))])
 
 
 class TrainingPlanner(Planner):
@@ -87,6 +110,7 @@ class TrainingPlanner(Planner):
         simulated_share: float,
         clips_per_epoch: int,
         seed: int,
+        augmentation: Augmentation = Augmentation(),  # noqa: B008
     ) -> None:
         super().__init__(sources, noises, snrs_db)
         self.rooms = sources.rooms + simulated_rooms
@@ -94,6 +118,7 @@ class TrainingPlanner(Planner):
         self.simulated_share = simulated_share
         self.clips_per_epoch = clips_per_epoch
         self.seed = seed
+        self.augmentation = augmentation
 
     def __len__(self) -> int:
         return self.clips_per_epoch
@@ -107,17 +132,37 @@ class TrainingPlanner(Planner):
         lap, place = divmod(turn, len(rooms))
         rng = np.random.default_rng([self.seed, 0, clip])
         room = rooms[_shuffled(len(rooms), self.seed, lap)[place]]
-        return self._plan(room, int(rng.integers(len(self.conditions))), rng)
+        return self._augmented(self._plan(room, int(rng.integers(len(self.conditions))), rng))
+
+    def _augmented(self, plan: Plan) -> Plan:
+        shares, rng = self.augmentation, plan.rng
+        sound, pause, capture = rng.random(3)
+        if sound < shares.music_share:
+            plan = self._with_music(plan)
+        elif sound > 1 - shares.noise_only_share:
+            plan = replace(plan, sound="noise")
+        if pause < shares.pause_share:
+            length = rng.uniform(0.15, 0.65)
+            start = rng.choice([0, 1 - length, rng.uniform(0, 1 - length)])
+            plan = replace(plan, pause=(start, start + length))
+        return replace(plan, capture=draw_capture(rng)) if capture < shares.capture_share else plan
 
 
 class EvaluationPlanner(Planner):
     """The same clips in every run: equally many from each room, cycling through the noises and SNRs."""
 
     def __init__(
-        self, sources: Sources, noises: Sequence[NoiseKind], snrs_db: Sequence[float], *, clips_per_room: int
+        self,
+        sources: Sources,
+        noises: Sequence[NoiseKind],
+        snrs_db: Sequence[float],
+        *,
+        clips_per_room: int,
+        sound: Sound = "speech",
     ) -> None:
         super().__init__(sources, noises, snrs_db)
         self.clips_per_room = clips_per_room
+        self.sound = sound
 
     def __len__(self) -> int:
         return len(self.sources.rooms) * self.clips_per_room
@@ -127,7 +172,8 @@ class EvaluationPlanner(Planner):
         room = self.sources.rooms[place]
         # Seeded by name, so a room's clips do not depend on which other rooms are scored.
         room_seed = zlib.crc32(room.name.encode())
-        return self._plan(room, room_seed + turn, np.random.default_rng([room_seed, 1, turn]))
+        plan = self._plan(room, room_seed + turn, np.random.default_rng([room_seed, 1, turn]))
+        return self._with_music(plan) if self.sound == "music" else plan
 
 
 @functools.lru_cache(maxsize=8)

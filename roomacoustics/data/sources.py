@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from roomacoustics.corpora.manifest import RESPONSES, SPEECH, Entry, Manifest, read_corpus
+from roomacoustics.corpora.manifest import MUSIC, RESPONSES, SPEECH, Entry, Manifest, read_corpus, read_entries
 from roomacoustics.data import generated, measured
 from roomacoustics.data.bank import Stored
 from roomacoustics.errors import UserError
@@ -23,6 +23,8 @@ class Response:
 class Room:
     name: str
     responses: list[Response]
+    variants: list[Response] = field(default_factory=list)
+    """Altered copies of the responses, for training."""
 
     @property
     def fingerprints(self) -> set[str]:
@@ -33,8 +35,14 @@ class Room:
 
     def labelled(self, targets: Sequence[str]) -> "Room":
         """The room with only those responses that have a label for one of the targets."""
-        known = [r for r in self.responses if any(r.labels[target] is not None for target in targets)]
-        return Room(self.name, known)
+
+        def known(responses: list[Response]) -> list[Response]:
+            return [r for r in responses if any(r.labels[target] is not None for target in targets)]
+
+        return Room(self.name, known(self.responses), known(self.variants))
+
+    def without_volume(self) -> "Room":
+        return Room(self.name, [replace(r, labels={**r.labels, "volume_m3": None}) for r in self.responses])
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,8 @@ class Sources:
     rooms: list[Room]
     speakers: dict[str, list[Stored]]
     noises: list[Stored]
+    music: dict[str, list[Stored]] = field(default_factory=dict)
+    """By artist."""
 
 
 def built_in_sources(simulation: generated.Simulation, split: str) -> Sources:
@@ -66,18 +76,37 @@ def corpus_sources(root: Path, splits: Sequence[str]) -> dict[str, Sources]:
         _require_rows(root, SPEECH, corpus.speech, split)
     sources = {}
     for split in splits:
-        responses, speech = _in_split(corpus.responses, split), _in_split(corpus.speech, split)
-        rooms, speakers = defaultdict(list), defaultdict(list)
-        for entry, stored in zip(responses, measured.response_bank(responses), strict=True):
-            rooms[entry.group].append(_response(root, entry, stored))
-        for entry, stored in zip(speech, measured.speech_bank(speech), strict=True):
-            speakers[entry.group].append(stored)
+        speech = _in_split(corpus.speech, split)
         sources[split] = Sources(
-            rooms=[Room(name, members) for name, members in rooms.items()],
-            speakers=dict(speakers),
+            rooms=_rooms(root, _in_split(corpus.responses, split)),
+            speakers=_by_group(speech, measured.speech_bank(speech)),
             noises=measured.noise_bank(_in_split(corpus.noise, split)),
         )
     return sources
+
+
+def measured_rooms(root: Path, split: str) -> list[Room]:
+    return _rooms(root, _in_split(read_entries(root, RESPONSES), split))
+
+
+def music_sources(root: Path | None, split: str) -> dict[str, list[Stored]]:
+    """The split's pieces by artist: none if the corpus has no music."""
+    entries = _in_split(read_entries(root, MUSIC), split) if root and (root / MUSIC.file_name).exists() else []
+    return _by_group(entries, measured.music_bank(entries))
+
+
+def _rooms(root: Path, entries: Sequence[Entry]) -> list[Room]:
+    rooms = defaultdict(list)
+    for entry, stored in zip(entries, measured.response_bank(entries), strict=True):
+        rooms[entry.group].append(_response(root, entry, stored))
+    return [Room(name, members) for name, members in rooms.items()]
+
+
+def _by_group(entries: Sequence[Entry], bank: Sequence[Stored]) -> dict[str, list[Stored]]:
+    groups = defaultdict(list)
+    for entry, stored in zip(entries, bank, strict=True):
+        groups[entry.group].append(stored)
+    return dict(groups)
 
 
 def _response(root: Path, entry: Entry, stored: Stored) -> Response:

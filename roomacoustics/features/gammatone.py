@@ -12,6 +12,7 @@ from torch.nn import functional
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.errors import require
 
+_NOMINAL_CLIP_S = 4
 _POWER_FLOOR = 1e-7
 _NEGLIGIBLE_WEIGHT = 1e-14  # Smaller ones would make subnormal products, which are slow.
 # These bring the log power of reverberant speech near a mean of 0 and a spread of 1.
@@ -61,6 +62,11 @@ class GammatoneSettings:
     @property
     def rows(self) -> int:
         return self.bands + 2 * self.phase_bands
+
+    @property
+    def nominal_shape(self) -> tuple[int, int]:
+        """The rows and frames that networks are built for."""
+        return self.rows, self.frames_in(_NOMINAL_CLIP_S * SAMPLE_RATE_HZ)
 
     def frames_in(self, samples: int) -> int:
         return (samples - self.fft_samples) // self.hop_samples + 1
@@ -118,6 +124,11 @@ class Gammatone(nn.Module):
             phases = torch.atan2(imaginary, real) / math.pi
             steps = torch.cat([phases[:, :1], phases.diff(dim=1)], 1)
             return torch.cat([levels, phases, steps - 2 * torch.round(steps / 2)], 1)
+
+    def at_least(self, frames: int, audio: Tensor) -> Tensor:
+        """The features, after enough silence has been added to make that many frames."""
+        shortfall = self.settings.samples_for(frames) - audio.shape[-1]
+        return self(functional.pad(audio, (0, shortfall)) if shortfall > 0 else audio)
 
     def _weights(self, bands: int, max_hz: float) -> Tensor:
         """Each band's gain at each FFT bin, 1 at its centre frequency."""

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from roomacoustics.reports.images import image_bytes
-from roomacoustics.reports.results import SUMMARY_COLUMNS, Results, format_number
+from roomacoustics.reports.results import BAND_COLUMNS, Results, error_title, format_number
 from roomacoustics.targets import Target
 
 
@@ -22,14 +22,14 @@ def render_page(results: Results, figures: Mapping[str, Mapping[str, Figure]]) -
     )
     environment.filters.update(number=format_number, png=_data_uri)
     return environment.get_template("report.html.jinja").render(
-        results=results, figures=figures, columns=SUMMARY_COLUMNS, room_rows=_room_rows
+        results=results, figures=figures, band_columns=BAND_COLUMNS, error_title=error_title, room_rows=_room_rows
     )
 
 
 def _room_rows(results: Results, target: Target) -> list[tuple[Any, ...]]:
-    """Name, clips, label, median estimate and MeanMult, the worst room first."""
+    """Name, clips, label, median estimate and error, the worst room first."""
     rows = [
-        (room, len(pairs.labels), np.median(pairs.labels), np.median(pairs.estimates), pairs.mean_mult)
+        (room, len(pairs.labels), np.median(pairs.labels), np.median(pairs.estimates), pairs.error(target))
         for room, pairs in results.pairs_by("room", target).items()
     ]
     return sorted(rows, key=lambda row: -row[-1])

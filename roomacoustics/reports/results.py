@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from roomacoustics.targets import TARGETS, Target
+from roomacoustics.targets import BAND_RT60, TARGETS, Target
 
 _METRIC_TITLES = {
     "mean_mult": "MeanMult",
@@ -16,7 +16,18 @@ _METRIC_TITLES = {
     "mean_abs_error": "Mean error ({unit})",
     "median_abs_error": "Median error ({unit})",
 }
-SUMMARY_COLUMNS = ("Metric", "Model", "95% interval", "Constant guess")
+_LEVEL_METRIC_TITLES = {
+    "mae": "Mean error (dB)",
+    "median_abs_error": "Median error (dB)",
+    "mse": "MSE (dB²)",
+    "pearson": "Pearson",
+}
+_BASELINES = {"constant": "Constant guess", "rt60_line": "RT60 line"}
+BAND_COLUMNS = ("Band", "Rooms", "MeanMult", "95% interval", "Constant guess")
+
+
+def error_title(target: Target) -> str:
+    return "MeanMult" if target.is_logarithmic else "mean error (dB)"
 
 
 def estimate_column(target: str) -> str:
@@ -30,9 +41,11 @@ class Pairs:
     labels: np.ndarray
     estimates: np.ndarray
 
-    @property
-    def mean_mult(self) -> float:
-        return float(10 ** np.abs(np.log10(self.estimates / self.labels)).mean())
+    def error(self, target: Target) -> float:
+        """What `error_title` names."""
+        if target.is_logarithmic:
+            return float(10 ** np.abs(np.log10(self.estimates / self.labels)).mean())
+        return float(np.abs(self.estimates - self.labels).mean())
 
 
 @dataclass(frozen=True)
@@ -44,8 +57,8 @@ class Results:
 
     @property
     def targets(self) -> list[Target]:
-        """Those that the model estimates and some clip has a label for."""
-        return [target for name, target in TARGETS.items() if self.metrics.get(name)]
+        """Those that the model estimates and some clip has a label for, but for the bands."""
+        return [t for name, t in TARGETS.items() if self.metrics.get(name) and t not in BAND_RT60.values()]
 
     @property
     def split_title(self) -> str:
@@ -58,16 +71,29 @@ class Results:
             f"{scores['clips']} clips"
         )
 
-    def summary(self, target: Target) -> list[tuple[str, str, str, str]]:
+    def columns(self, target: Target) -> list[str]:
+        baselines = [title for key, title in _BASELINES.items() if self.metrics[target.name].get(key)]
+        return ["Metric", "Model", "95% interval", *baselines]
+
+    def summary(self, target: Target) -> list[list[str]]:
+        titles = _METRIC_TITLES if target.is_logarithmic else _LEVEL_METRIC_TITLES
+        return [[title.format(unit=target.unit), *self._cells(target, name)] for name, title in titles.items()]
+
+    @property
+    def band_summary(self) -> list[list[str]]:
+        """Rows under `BAND_COLUMNS`."""
+        return [
+            [f"{band_hz} Hz", str(scores["rooms"]), *self._cells(target, "mean_mult")]
+            for band_hz, target in BAND_RT60.items()
+            if (scores := self.metrics.get(target.name))
+        ]
+
+    def _cells(self, target: Target, metric: str) -> list[str]:
         scores = self.metrics[target.name]
         return [
-            (
-                title.format(unit=target.unit),
-                format_number(scores[name]),
-                " to ".join(map(format_number, scores["ci95"][name] or [None])),
-                format_number(scores["constant"][name]),
-            )
-            for name, title in _METRIC_TITLES.items()
+            format_number(scores[metric]),
+            " to ".join(map(format_number, scores["ci95"][metric] or [None])),
+            *(format_number(scores[key][metric]) for key in _BASELINES if scores.get(key)),
         ]
 
     def pairs_by(self, column: str, target: Target) -> dict[Any, Pairs]:

@@ -1,16 +1,12 @@
 """Tables for a terminal."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
+from roomacoustics.console import print_table
 from roomacoustics.corpora.manifest import SPLITS
 from roomacoustics.measurement import Measurement
-from roomacoustics.reports.results import SUMMARY_COLUMNS, Results
+from roomacoustics.reports.results import BAND_COLUMNS, Results
 
 if TYPE_CHECKING:  # `measure` need not wait for what `check` imports.
     from roomacoustics.corpora.checking import Findings
@@ -34,19 +30,11 @@ _BAND_NUMBERS = {
 }
 
 
-def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for number, column in enumerate(columns):
-        table.add_column(column, justify="right" if number else "left")
-    for row in rows:
-        table.add_row(*row)
-    print(title)
-    Console(markup=False, emoji=False, highlight=False).print(table)
-
-
 def print_results(results: Results) -> None:
     for target in results.targets:
-        print_table(results.heading(target), SUMMARY_COLUMNS, results.summary(target))
+        print_table(results.heading(target), results.columns(target), results.summary(target))
+    if results.band_summary:
+        print_table("RT60 by octave band", BAND_COLUMNS, results.band_summary)
 
 
 def print_measurement(measurement: Measurement, title: str) -> None:

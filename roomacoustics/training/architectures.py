@@ -1,4 +1,4 @@
-"""The paper's three architectures. A config names one as its model's `class_path`."""
+"""The paper's three architectures, and the list of all. A config names one as its model's `class_path`."""
 
 from typing import Any
 
@@ -7,9 +7,11 @@ from roomacoustics.networks.ast import SpectrogramTransformer
 from roomacoustics.networks.cnn import ConvolutionalNetwork
 from roomacoustics.networks.crnn import RecurrentNetwork
 from roomacoustics.training.base import RoomModule
+from roomacoustics.training.estimator import Estimator
+from roomacoustics.training.paper import PaperModule
 
 
-class CNN(RoomModule):
+class CNN(PaperModule):
     """Six convolutions and a linear layer.
 
     Args:
@@ -22,7 +24,7 @@ class CNN(RoomModule):
         self.attach(ConvolutionalNetwork(*self.feature_shape, dropout))
 
 
-class CRNN(RoomModule):
+class CRNN(PaperModule):
     """Six convolutions, an LSTM and a linear layer.
 
     Args:
@@ -36,7 +38,7 @@ class CRNN(RoomModule):
         self.attach(RecurrentNetwork(*self.feature_shape, hidden, dropout))
 
 
-class AST(RoomModule):
+class AST(PaperModule):
     """The audio spectrogram transformer.
 
     Args:
@@ -62,8 +64,9 @@ class AST(RoomModule):
 
     def on_fit_start(self) -> None:
         # Not sooner, so that loading a checkpoint needs no download.
-        if self.hparams["pretrained"] and not self.trainer.ckpt_path and not self.trainer.global_step:
+        has_weights = self.trainer.ckpt_path or self.trainer.global_step or self.is_fine_tuning
+        if self.hparams["pretrained"] and not has_weights:
             self.network.load_imagenet_weights()
 
 
-ARCHITECTURES: dict[str, type[RoomModule]] = {"CNN": CNN, "CRNN": CRNN, "AST": AST}
+ARCHITECTURES: dict[str, type[RoomModule]] = {"CNN": CNN, "CRNN": CRNN, "AST": AST, "Estimator": Estimator}

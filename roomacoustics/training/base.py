@@ -1,120 +1,54 @@
-"""What the architectures share: front end, head, loss, optimiser and scoring."""
+"""What every room model shares: scoring, and the guards on its checkpoints."""
 
-import itertools
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from lightning import LightningModule
-from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
-from torch.optim.lr_scheduler import LambdaLR, ReduceLROnPlateau
 
-from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.data.mixing import Clips
 from roomacoustics.data.module import RoomDataModule
-from roomacoustics.errors import UserError, require
-from roomacoustics.features.gammatone import Gammatone, GammatoneSettings
-from roomacoustics.networks.head import Head
-from roomacoustics.targets import RT60, VOLUME
+from roomacoustics.errors import require
+from roomacoustics.targets import TARGETS
 from roomacoustics.training import checkpoints
-from roomacoustics.training.losses import joint_loss, masked_mse
 from roomacoustics.training.metrics import EstimateCollector, Estimates, score
 
 MONITOR = "val/loss"
-_NOMINAL_CLIP_S = 4
-_WARM_UP_SHARE = 0.05
 _FREE_SETTINGS = {"compile", "dropout", "pretrained"}
 _TRAINING_SETTINGS = {"learning_rate", "plateau_patience", "rt60_weight", "schedule", "volume_weight", "weight_decay"}
 
 
 class RoomModule(LightningModule):
-    """Waveforms at 16 kHz, (batch, samples), to (batch, targets): the volume in m³, then the RT60 in s.
+    """Waveforms at 16 kHz, (batch, samples), to (batch, targets), each in its own unit."""
 
-    A subclass builds its network and hands it to `attach`.
+    targets: list[str]
+    is_fine_tuning = False
 
-    Args:
-        joint: Estimate RT60 beside the volume, with the joint loss.
-        features: The front end.
-        volume_range_m3: Must hold every volume label.
-        rt60_range_s: Must hold every RT60 label. Its logarithm is mapped onto the volume's.
-        volume_weight: The volume's weight in the joint loss.
-        rt60_weight: The RT60's weight in the joint loss.
-        learning_rate: Adam's initial rate, or its peak under the cosine schedule.
-        weight_decay: Adam's L2 penalty. The joint loss is tiny, so it needs a tiny one.
-        schedule: `plateau` halves the rate when validation stalls. `cosine` warms up, then falls to zero by
-            the last step.
-        plateau_patience: Validations without a gain before the rate is halved.
-        compile: Train the network through `torch.compile`. Its checkpoints load either way.
-    """
-
-    def __init__(
-        self,
-        joint: bool = True,
-        features: GammatoneSettings = GammatoneSettings(),  # noqa: B008
-        volume_range_m3: tuple[float, float] = VOLUME.default_range,
-        rt60_range_s: tuple[float, float] = RT60.default_range,
-        volume_weight: float = 2.0,
-        rt60_weight: float = 1.0,
-        learning_rate: float = 2e-4,
-        weight_decay: float = 0.0,
-        schedule: Literal["plateau", "cosine"] = "plateau",
-        plateau_patience: int = 4,
-        compile: bool = False,
-    ) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        for low, high in (volume_range_m3, rt60_range_s):
-            require(0 < low < high < math.inf, "a model's range must be two positive numbers, the lower first")
-        require(
-            min(learning_rate, weight_decay, volume_weight, rt60_weight, plateau_patience) >= 0,
-            "a model's learning_rate, weights, weight_decay and plateau_patience must not be negative",
-        )
-        # Checkpoints hold primitives alone, so `load_from_checkpoint` passes the settings as a mapping.
-        features = GammatoneSettings(**features) if isinstance(features, Mapping) else features
-        self.save_hyperparameters(logger=False)
-        self.hparams["features"] = asdict(features)
-
-        self.ranges = {VOLUME.name: volume_range_m3} | ({RT60.name: rt60_range_s} if joint else {})
-        self.targets = list(self.ranges)
-        self.front_end = Gammatone(features)
-        self.feature_shape = (features.rows, features.frames_in(_NOMINAL_CLIP_S * SAMPLE_RATE_HZ))
         self.collector = EstimateCollector()
         self.scored: Estimates | None = None
         """The estimates of the latest validation or test."""
-
-    def attach(self, network: Any, bounded: bool = False) -> None:
-        """Use a network that maps feature blocks of `min_frames` or more to embeddings of `width`."""
-        self.network = network
-        self.head = Head(self.network.width, list(self.ranges.values()), bounded)
 
     @property
     def data(self) -> RoomDataModule:
         return self.trainer.datamodule  # type: ignore[attr-defined]
 
-    def forward(self, audio: Tensor) -> Tensor:
-        return self.head.to_units(self.outputs(audio))
+    @property
+    def core(self) -> nn.Module:
+        """The part whose weights a model folder holds."""
+        return self
 
-    def outputs(self, audio: Tensor) -> Tensor:
-        """Estimates on the head's scale."""
-        shortfall = self.front_end.settings.samples_for(self.network.min_frames) - audio.shape[-1]
-        audio = nn.functional.pad(audio, (0, shortfall)) if shortfall > 0 else audio
-        return self.head(self.network(self.front_end(audio)))
+    def start_from(self, weights: Mapping[str, Tensor]) -> None:
+        self.core.load_state_dict(weights)
+        self.is_fine_tuning = True
 
-    def loss(self, outputs: Tensor, labels: Tensor, batch_size: int) -> Tensor:
-        """Of outputs on the head's scale against labels in their own units."""
-        if not self.hparams["joint"]:
-            return masked_mse(outputs, self.head.to_scale(labels))
-        weights = (self.hparams["volume_weight"], self.hparams["rt60_weight"])
-        return joint_loss(outputs, self.head.to_scale(labels), weights, batch_size)
-
-    def setup(self, stage: str) -> None:
-        if stage == "fit":
-            self._check_label_ranges()
-            if self.hparams["compile"]:
-                self.network.compile()  # In place, so the names of the weights stay as they are.
+    def scored_loss(self, estimates: Tensor, labels: Tensor) -> Tensor:
+        """What the best checkpoint is chosen by, from all of a split's clips in their own units."""
+        raise NotImplementedError
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         header = checkpoint.setdefault(checkpoints.KEY, {})
@@ -137,9 +71,6 @@ class RoomModule(LightningModule):
                 f"model.{name} is {given}, but the checkpoint was trained with {stored}; drop that setting",
             )
 
-    def training_step(self, batch: Clips) -> Tensor:
-        return self.loss(self.outputs(batch.audio), batch.labels, len(batch.audio))
-
     def validation_step(self, batch: Clips) -> None:
         self.collector.update(batch.numbers, self(batch.audio), batch.labels)
 
@@ -147,64 +78,24 @@ class RoomModule(LightningModule):
         self.validation_step(batch)
 
     def on_validation_epoch_end(self) -> None:
-        loss = self._log_scores("val")
-        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
-            scheduler = self.lr_schedulers()
-            if isinstance(scheduler, ReduceLROnPlateau):
-                scheduler.step(loss)
+        self.log_scores("val")
 
     def on_test_epoch_end(self) -> None:
-        self._log_scores("test")
+        self.log_scores("test")
 
-    def configure_optimizers(self) -> OptimizerLRScheduler:
-        optimizer = torch.optim.Adam(
-            self.parameters(),
-            self.hparams["learning_rate"],
-            eps=1e-12,  # The usual 1e-8 is as large as many of the joint loss's gradients.
-            weight_decay=self.hparams["weight_decay"],
-            # Lightning cannot clip the gradients of an optimiser that unscales them itself.
-            fused=self.device.type in ("cpu", "cuda") and not self.trainer.gradient_clip_val,
-        )
-        if self.hparams["schedule"] == "plateau":
-            plateau = ReduceLROnPlateau(optimizer, factor=0.5, patience=self.hparams["plateau_patience"], eps=0)
-            return {"optimizer": optimizer, "lr_scheduler": {"scheduler": plateau, "monitor": MONITOR, "strict": False}}
-        steps = self._planned_steps()
-        cosine = LambdaLR(optimizer, lambda step: _cosine(step, steps))
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": cosine, "interval": "step"}}
-
-    def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
-        # Lightning would step a plateau schedule after the epoch's checkpoint, and a resumed run would miss
-        # that step. It steps with the validation instead.
-        if not isinstance(scheduler, ReduceLROnPlateau):
-            scheduler.step()
-
-    def _check_label_ranges(self) -> None:
-        for room in self.data.rooms():
-            for response, (target, (low, high)) in itertools.product(room.responses, self.ranges.items()):
-                if (label := response.labels[target]) is not None and not low <= label <= high:
-                    raise UserError(
-                        f"{response.name}: room '{room.name}' has {target} {label:g}, outside the model's "
-                        f"{low:g} to {high:g}; fix the label or widen model.{target.replace('_', '_range_')}"
-                    )
-
-    def _planned_steps(self) -> int:
+    def planned_steps(self) -> int:
         steps = self.trainer.estimated_stepping_batches
-        require(0 <= steps < math.inf, "the cosine schedule needs trainer.max_epochs or trainer.max_steps")
+        require(0 <= steps < math.inf, "the learning rate's schedule needs trainer.max_epochs or trainer.max_steps")
         return int(steps)
 
-    def _log_scores(self, split: str) -> float:
+    def log_scores(self, split: str) -> float:
         """Score all clips at once, so that the figures depend on neither the batches nor the processes."""
         self.scored = scored = self.collector.compute()
         self.collector.reset()
         estimates, labels = (torch.from_numpy(values).to(self.device) for values in scored[1:])
-        loss = float(self.loss(self.head.to_scale(estimates), labels, batch_size=1))
+        loss = float(self.scored_loss(estimates, labels))
         self.log(f"{split}/loss", loss, prog_bar=True)
         for column, target in enumerate(self.targets):
-            scores = score(scored.estimates[:, column], scored.labels[:, column])
+            scores = score(scored.estimates[:, column], scored.labels[:, column], TARGETS[target].is_logarithmic)
             self.log_dict({f"{split}/{target}/{name}": v for name, v in scores.items() if v is not None})
         return loss
-
-
-def _cosine(step: int, steps: int) -> float:
-    warm_up = (step + 1) / (_WARM_UP_SHARE * steps + 1)
-    return min(warm_up, 1) * (1 + math.cos(math.pi * min(step / max(steps, 1), 1))) / 2

@@ -9,7 +9,8 @@ from roomacoustics import __version__
 from roomacoustics.data.bank import RECIPE_VERSION
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.reports.results import Results, estimate_column
-from roomacoustics.training.metrics import Estimates, score_with_intervals
+from roomacoustics.targets import RT60, TARGETS, VOLUME
+from roomacoustics.training.metrics import Estimates, score, score_with_intervals
 
 METRICS_FORMAT_VERSION = 1
 
@@ -34,7 +35,12 @@ def collect_results(scored: Estimates, data: RoomDataModule, split: str, **about
     }
     rooms = [str(row["room"]) for row in predictions]
     for column, target in enumerate(dataset.targets):
-        metrics[target] = score_with_intervals(scored.estimates[:, column], scored.labels[:, column], rooms)
+        estimates, labels = scored.estimates[:, column], scored.labels[:, column]
+        metrics[target] = score_with_intervals(estimates, labels, rooms, TARGETS[target].is_logarithmic)
+    if metrics[VOLUME.name] and RT60.name in dataset.targets and (line := data.volume_lines.get(split)):
+        volumes_m3 = 10 ** line["offset"] * scored.estimates[:, dataset.targets.index(RT60.name)] ** line["slope"]
+        labels = scored.labels[:, dataset.targets.index(VOLUME.name)]
+        metrics[VOLUME.name]["rt60_line"] = {**line, **score(volumes_m3, labels)}
     return Results(metrics, predictions)
 
 

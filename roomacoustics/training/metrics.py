@@ -1,6 +1,6 @@
 """Scores of estimates against labels, with intervals from resampling rooms."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,26 +47,28 @@ class EstimateCollector(Metric):
         return Estimates(*(values.numpy()[firsts] for values in (numbers, estimates, labels)))
 
 
-def score(estimates: np.ndarray, labels: np.ndarray) -> dict[str, float | None]:
-    """The paper's metrics over the labelled clips. All but the two linear errors are of log10 values."""
+def score(estimates: np.ndarray, labels: np.ndarray, is_logarithmic: bool = True) -> dict[str, float | None]:
+    """The paper's metrics over the labelled clips. All but the two linear errors are of log10 values, or of dB."""
     known = ~np.isnan(labels)
     if not known.any():
         return {}
     linear_estimates, linear_labels = (torch.from_numpy(values[known]).double() for values in (estimates, labels))
-    log_estimates, log_labels = linear_estimates.log10(), linear_labels.log10()
+    log_estimates, log_labels = (v.log10() if is_logarithmic else v for v in (linear_estimates, linear_labels))
     mae = float(mean_absolute_error(log_estimates, log_labels))
     both_vary = all(values.max() - values.min() > 1e-6 for values in (log_estimates, log_labels))
     return {
         "mse": float(mean_squared_error(log_estimates, log_labels)),
         "mae": mae,
         "pearson": float(pearson_corrcoef(log_estimates, log_labels)) if both_vary else None,
-        "mean_mult": 10**mae,
+        "mean_mult": 10**mae if is_logarithmic else None,
         "mean_abs_error": float(mean_absolute_error(linear_estimates, linear_labels)),
         "median_abs_error": float((linear_estimates - linear_labels).abs().quantile(0.5)),
     }
 
 
-def score_with_intervals(estimates: np.ndarray, labels: np.ndarray, rooms: Sequence[str]) -> dict[str, Any] | None:
+def score_with_intervals(
+    estimates: np.ndarray, labels: np.ndarray, rooms: Sequence[str], is_logarithmic: bool = True
+) -> dict[str, Any] | None:
     """`score` with its 95% intervals, beside the best constant guess. None if no clip has a label."""
     known = ~np.isnan(labels)
     if not known.any():
@@ -74,25 +76,23 @@ def score_with_intervals(estimates: np.ndarray, labels: np.ndarray, rooms: Seque
     estimates, labels = estimates[known], labels[known]
     names, room_of_clip = np.unique(np.array(rooms)[known], return_inverse=True)
     clips_of_room = [np.flatnonzero(room_of_clip == room) for room in range(len(names))]
-    guess = float(10 ** np.median(np.log10(labels)))
+    guess = float(10 ** np.median(np.log10(labels)) if is_logarithmic else np.median(labels))
     return {
         "rooms": len(names),
         "clips": len(labels),
-        **score(estimates, labels),
-        "ci95": _intervals(estimates, labels, clips_of_room),
-        "constant": {"value": guess, **score(np.full_like(labels, guess), labels)},
+        **score(estimates, labels, is_logarithmic),
+        "ci95": _intervals(lambda clips: score(estimates[clips], labels[clips], is_logarithmic), clips_of_room),
+        "constant": {"value": guess, **score(np.full_like(labels, guess), labels, is_logarithmic)},
     }
 
 
-def _intervals(estimates: np.ndarray, labels: np.ndarray, clips_of_room: list[np.ndarray]) -> dict[str, Any]:
+def _intervals(score_of: Callable[[np.ndarray], dict[str, Any]], clips_of_room: list[np.ndarray]) -> dict[str, Any]:
     """A room's clips share its error, so resampling clips would make the intervals far too narrow."""
     count = len(clips_of_room)
     if count < _MIN_ROOMS_FOR_INTERVAL:
-        return dict.fromkeys(score(estimates, labels))
-    resampled = []
-    for rooms in np.random.default_rng(0).integers(count, size=(RESAMPLES, count)):
-        clips = np.concatenate([clips_of_room[room] for room in rooms])
-        resampled.append(score(estimates[clips], labels[clips]))
+        return dict.fromkeys(score_of(clips_of_room[0]))
+    draws = np.random.default_rng(0).integers(count, size=(RESAMPLES, count))
+    resampled = [score_of(np.concatenate([clips_of_room[room] for room in rooms])) for rooms in draws]
     intervals = {}
     for name in resampled[0]:
         values = [value for scores in resampled if (value := scores[name]) is not None]

@@ -1,0 +1,19 @@
+# The bundled model, trained further on your own rooms. --init_from FOLDER starts from another estimator.
+init_from: bundled
+model:
+  init_args:
+    learning_rate: 2.0e-4
+data:
+  batch_size: 32
+  clips_per_epoch: 6400
+  # Simulated rooms and the effects keep it from forgetting what your corpus lacks.
+  simulated_share: 0.5
+  snrs_db: [0, 5, 10, 15, 20, 30, 60]
+  augmentation:
+    room_variants: 20
+    music_share: 0.1
+    noise_only_share: 0.04
+    pause_share: 0.08
+    capture_share: 0.35
+trainer:
+  max_epochs: 5

@@ -1,0 +1,70 @@
+"""Write a run's model as a folder for `estimate --model`, with intervals calibrated on its validation rooms."""
+
+import contextlib
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import torch
+
+from roomacoustics.cli.lightning import RoomCLI
+from roomacoustics.cli.options import OptionParser
+from roomacoustics.console import say
+from roomacoustics.errors import UserError
+from roomacoustics.files import PARTIAL_SUFFIX, require_empty_folder, write_bytes
+from roomacoustics.inference.folder import GRAPH, SETTINGS, Description, build_network, write_folder
+from roomacoustics.inference.graph import graph_bytes, require_exporter
+from roomacoustics.training.calibrating import calibrate
+from roomacoustics.training.checkpoints import KEY, read_checkpoint
+
+
+def run(arguments: Sequence[str]) -> int:
+    parser = OptionParser("roomacoustics export", description=__doc__)
+    parser.add_argument("checkpoint", metavar="CHECKPOINT", help="a checkpoint, or a run folder for its best")
+    parser.add_argument("out", type=Path, metavar="OUT", help="a new folder")
+    parser.add_argument("--onnx", action="store_true", help=f"also write {GRAPH}")
+    parser.add_argument("--data.root", dest="root", metavar="DIR", help="calibrate on this corpus, not the run's own")
+    options = parser.parse_args(arguments)
+    require_empty_folder(options.out)
+    if options.onnx:
+        require_exporter()
+
+    cli = RoomCLI("export", ["--ckpt_path", options.checkpoint, *(["--data.root", options.root] * bool(options.root))])
+    assert cli.checkpoint
+    checkpoint, data = read_checkpoint(cli.checkpoint), cli.datamodule
+    if data.root and not options.root and not data.root.is_dir():
+        raise UserError(f"{data.root}: the run's corpus is not there, and calibration needs one; give --data.root")
+    say(f"Exporting {cli.checkpoint}")
+    cli.model.load_state_dict(checkpoint["state_dict"])
+    data.targets = cli.model.targets
+    data.prepare_splits(["val"])
+    data.load_state_dict(checkpoint[type(data).__name__])
+
+    architecture = checkpoint[KEY]["architecture"]
+    settings = {name: cli.model.hparams[name] for name in SETTINGS[architecture]}
+    network = build_network(architecture, settings, cli.model.core.state_dict())
+    with _whole_or_nothing(options.out) as folder:
+        model = calibrate(network.cuda() if torch.cuda.is_available() else network, data).cpu()
+        description = Description(architecture, settings, data.clip_s, data.clips_seen, sorted(data.trained_on))
+        write_folder(folder, model, description)
+        if options.onnx:
+            write_bytes(folder / GRAPH, graph_bytes(model))
+    print(f"{options.out}: {architecture}, calibrated on {data.room_kind} rooms; use it with `estimate --model`")
+    return 0
+
+
+@contextlib.contextmanager
+def _whole_or_nothing(folder: Path) -> Iterator[Path]:
+    folder = folder.resolve()
+    partial = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        if folder.is_dir():  # It may be the working folder or a mount, which must stay.
+            for file in sorted(partial.iterdir(), reverse=True):
+                shutil.move(file, folder / file.name)
+        else:
+            partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

@@ -1,0 +1,78 @@
+"""What a recording device and its software do to a clip. Each effect takes and gives one clip at 16 kHz."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from roomacoustics.audio import SAMPLE_RATE_HZ
+from roomacoustics.data.augmentation import colouring_gains
+
+_CODEC_FRAME = 512
+_CODEC_BINS_PER_BAND = 8
+
+
+class Capture(NamedTuple):
+    colouring_db: tuple[float, ...]
+    """The microphone's gain at the eight octaves from 62.5 Hz."""
+    low_hz: float
+    high_hz: float
+    clip_share: float = 1.0
+    """Where samples are clipped, as a share of the peak."""
+    codec_snr_db: float | None = None
+    muted: tuple[float, float, float] | None = None
+    """An edit: its start and end as shares of the clip, and its gain in dB."""
+
+    def apply(self, clip: Tensor) -> Tensor:
+        clip = colour(clip, self.colouring_db, self.low_hz, self.high_hz)
+        limit = self.clip_share * clip.abs().max()
+        clip = clip.clamp(-limit, limit)
+        if self.codec_snr_db is not None:
+            clip = transform_code(clip, self.codec_snr_db)
+        if self.muted:
+            start, end, gain_db = self.muted
+            clip[round(start * len(clip)) : round(end * len(clip))] *= 10 ** (gain_db / 20)
+        return clip
+
+
+def draw_capture(rng: np.random.Generator) -> Capture:
+    low_hz, high_hz = 20 * 10 ** rng.random(), rng.uniform(6000, 11_000)
+    if (kind := rng.random()) < 0.12:  # A telephone.
+        low_hz, high_hz = rng.uniform(200, 350), rng.uniform(3200, 3700)
+    elif kind < 0.24:  # A recording at 8 to 12 kHz.
+        high_hz = rng.choice([3700, 3700, 5200])
+    muted_share = rng.uniform(0.05, 0.6)
+    muted_start = rng.choice([0, 1 - muted_share, rng.uniform(0, 1 - muted_share)])
+    return Capture(
+        colouring_db=tuple(np.cumsum(rng.normal(0, 2.5, 8)).tolist()),
+        low_hz=float(low_hz),
+        high_hz=float(high_hz),
+        clip_share=10 ** rng.uniform(-1, -0.1) if rng.random() < 0.15 else 1.0,
+        codec_snr_db=rng.uniform(4, 20) if rng.random() < 0.2 else None,
+        muted=(muted_start, muted_start + muted_share, rng.uniform(-90, -20)) if rng.random() < 0.12 else None,
+    )
+
+
+def colour(clip: Tensor, colouring_db: tuple[float, ...], low_hz: float, high_hz: float) -> Tensor:
+    """Zero-phase colouring, with a gentle lower edge as of a microphone and a steep upper one as of a resampler."""
+    frequencies_hz = torch.fft.rfftfreq(len(clip), 1 / SAMPLE_RATE_HZ, device=clip.device)
+    below = (frequencies_hz / low_hz) ** 3
+    edges = below / (1 + below) * torch.sigmoid(((high_hz - frequencies_hz) / 50).clamp(-12, 12))
+    gains = torch.from_numpy(colouring_gains(colouring_db, len(clip))).to(clip.device)
+    return torch.fft.irfft(torch.fft.rfft(clip) * (gains * edges), len(clip))
+
+
+def transform_code(clip: Tensor, snr_db: float) -> Tensor:
+    """What MP3, AAC and Opus have in common, at a fiftieth of their cost.
+
+    Each band of each frame is rounded in steps that follow its level, and bands far below the frame's level
+    round to nothing.
+    """
+    window = torch.hann_window(_CODEC_FRAME, device=clip.device).sqrt()
+    spectra = torch.stft(clip, _CODEC_FRAME, _CODEC_FRAME // 2, window=window, return_complex=True).T
+    bands = torch.view_as_real(spectra[:, :-1]).reshape(len(spectra), -1, 2 * _CODEC_BINS_PER_BAND)
+    power = bands.square().mean(2, keepdim=True)
+    steps = (12 * (power + 0.01 * power.mean(1, keepdim=True))).sqrt().clamp_min(1e-12) * 10 ** (-snr_db / 20)
+    spectra[:, :-1] = torch.view_as_complex(((bands / steps).round() * steps).reshape(len(spectra), -1, 2))
+    return torch.istft(spectra.T, _CODEC_FRAME, _CODEC_FRAME // 2, window=window, length=len(clip))

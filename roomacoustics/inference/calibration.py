@@ -1,0 +1,48 @@
+"""The constants that turn a network's beliefs into estimates with honest intervals."""
+
+import math
+from dataclasses import dataclass
+
+from roomacoustics.errors import require
+
+COVERAGE = 0.9
+LAPLACE_REACH = -math.log(1 - COVERAGE)
+"""The reach that would be right if errors were distributed as training assumes."""
+
+
+@dataclass(frozen=True)
+class Reach:
+    """How far one target's interval reaches to each side, in spreads."""
+
+    speech: float = LAPLACE_REACH
+    music: float = 1.5 * LAPLACE_REACH
+    lasting_share: float = 1.0
+    """The share of the squared error that is the room's own, so that no length of recording averages it away."""
+    rooms: int = 0
+    """How many it was fitted on."""
+
+    def __post_init__(self) -> None:
+        require(0 < self.speech < math.inf and 0 < self.music < math.inf, "a reach must be positive")
+        require(0 <= self.lasting_share <= 1, "lasting_share must be from 0 to 1")
+
+
+@dataclass(frozen=True)
+class VolumeBlend:
+    """log10 volume = offset + rt60_weight * log10 RT60 + network_weight * the network's log10 volume."""
+
+    offset: float
+    rt60_weight: float
+    network_weight: float
+    spread: float
+    """Its mean absolute error on rooms left out of the fit. It stands in for the network's own."""
+
+    def __post_init__(self) -> None:
+        require(all(map(math.isfinite, vars(self).values())) and self.spread > 0, "the volume blend must be finite")
+
+
+@dataclass(frozen=True)
+class Calibration:
+    rooms: str
+    """What it was fitted on: `measured` or `simulated`."""
+    reaches: dict[str, Reach]
+    volume_blend: VolumeBlend | None = None

@@ -1,0 +1,49 @@
+"""What `estimate` returns. The names are those of its JSON."""
+
+from dataclasses import dataclass
+
+from roomacoustics.targets import BAND_RT60
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate, and bounds that hold the true value nine times in ten."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Quantities:
+    """Each is None if the model does not give it, or if `status` is not `ok`."""
+
+    status: str
+    """`ok`, or a code beside a `message`."""
+    message: str | None = None
+    volume_m3: Interval | None = None
+    rt60_s: Interval | None = None
+    c50_db: Interval | None = None
+    c80_db: Interval | None = None
+    drr_db: Interval | None = None
+    rt60_bands_s: dict[str, Interval] | None = None
+    """By the octave's centre in Hz, such as "500"."""
+
+    def interval(self, target: str) -> Interval | None:
+        bands = {band.name: str(band_hz) for band_hz, band in BAND_RT60.items()}
+        return (self.rt60_bands_s or {}).get(bands[target]) if target in bands else getattr(self, target)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stretch(Quantities):
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate(Quantities):
+    """Of a whole recording."""
+
+    file: str | None
+    seconds: float | None = None
+    timeline: tuple[Stretch, ...] | None = None

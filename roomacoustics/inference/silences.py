@@ -1,0 +1,74 @@
+"""Taking long silences out of a recording, so that its windows fall on the sound as they would without them."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from roomacoustics.audio import SAMPLE_RATE_HZ
+
+_FRAME = SAMPLE_RATE_HZ // 100
+_BLOCK = 30 * SAMPLE_RATE_HZ
+_SILENT_BELOW_DB = 50
+_MIN_SILENT_FRAMES = 50
+_CLICK_FRAMES = 10
+
+
+class SilenceCutter:
+    """Silence is half a second or more that lies 50 dB below the sound in the half minute around it."""
+
+    def __init__(self) -> None:
+        self.samples = 0
+        """Given so far."""
+        self._kept = 0
+        self._starts = [(0, 0)]
+        """Where each unbroken piece starts, in what is kept and in the recording."""
+
+    def cut(self, signal: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        """`signal` comes in parts of any length, at 16 kHz."""
+        before, block, powers = np.empty(0), np.empty(0, np.float32), np.empty(0)
+        for following in itertools.chain(_blocks(signal), [block]):
+            after = _frame_powers(following)
+            if len(block):
+                is_silent = _silent_frames(np.concatenate([before, powers, after]))[len(before) :][: len(powers)]
+                yield from self._pieces(block, is_silent)
+            before, block, powers = powers, following, after
+
+    def times_s(self, kept_samples: np.ndarray) -> np.ndarray:
+        """When these samples of what was kept come in the recording."""
+        kept, original = np.array(self._starts).T
+        piece = np.searchsorted(kept, kept_samples, side="right") - 1
+        return (kept_samples - kept[piece] + original[piece]) / SAMPLE_RATE_HZ
+
+    def _pieces(self, block: np.ndarray, is_silent: np.ndarray) -> Iterator[np.ndarray]:
+        edges = np.flatnonzero(np.diff(is_silent, prepend=True, append=True)) * _FRAME
+        for start, end in edges.reshape(-1, 2).tolist():
+            self._starts.append((self._kept, self.samples + start))
+            self._kept += len(block[start:end])
+            yield block[start:end]
+        self.samples += len(block)
+
+
+def _blocks(signal: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    pending = np.empty(0, np.float32)
+    for part in signal:
+        pending = np.concatenate([pending, part])
+        while len(pending) >= _BLOCK:
+            yield pending[:_BLOCK]
+            pending = pending[_BLOCK:]
+    if len(pending):
+        yield pending
+
+
+def _frame_powers(block: np.ndarray) -> np.ndarray:
+    whole = np.pad(block, (0, -len(block) % _FRAME), "edge") if len(block) else block
+    return whole.reshape(-1, _FRAME).var(axis=1, dtype=np.float64)
+
+
+def _silent_frames(powers: np.ndarray) -> np.ndarray:
+    if len(powers) < _MIN_SILENT_FRAMES:
+        return np.zeros(len(powers), bool)
+    loud = np.partition(powers, -_CLICK_FRAMES)[-_CLICK_FRAMES]
+    starts_silence = sliding_window_view(powers <= loud * 10 ** (-_SILENT_BELOW_DB / 10), _MIN_SILENT_FRAMES).all(1)
+    return np.convolve(starts_silence, np.ones(_MIN_SILENT_FRAMES)) > 0

@@ -1,0 +1,71 @@
+"""The bundled model's network: convolutions within bands, then over time, then a weighted mean of the frames."""
+
+import torch
+from torch import Tensor, nn
+
+from roomacoustics.errors import require
+from roomacoustics.features.reverberation import BANDS, ECHO_FEATURES, Features
+
+_BANDS_PER_PATCH = 4
+
+
+class ListeningNetwork(nn.Module):
+    """`Features` of any length to (batch, width).
+
+    Time runs along the height of 2-D convolutions throughout, since those are what CPUs run fastest.
+    """
+
+    def __init__(self, channels: int = 48, hidden: int = 160, blocks: int = 4) -> None:
+        super().__init__()
+        require(
+            0 < channels <= 512 and 0 < hidden <= 2048 and 0 < blocks <= 32,
+            "model.channels must be from 1 to 512, hidden to 2048 and blocks to 32",
+        )
+        patch = (1, _BANDS_PER_PATCH)
+        rows = BANDS // _BANDS_PER_PATCH
+        self.patches = nn.Conv2d(2, channels, (4, _BANDS_PER_PATCH), (2, _BANDS_PER_PATCH), bias=False)
+        self.profile = nn.Conv2d(2, channels, patch, patch, bias=False)
+        self.band_positions = nn.Parameter(torch.zeros(1, channels, 1, rows))
+        self.within_bands = nn.Sequential(
+            nn.ReLU(inplace=True),
+            *_layer(channels, 3 * channels // 2, (4, 2), (2, 2)),
+            _Residual(3 * channels // 2, (3, 3), dilation=1),
+            *_layer(3 * channels // 2, 2 * channels, (4, 1), (2, 1)),
+            _Residual(2 * channels, (3, 1), dilation=2),
+        )
+        self.across_bands = nn.Sequential(*_layer(2 * channels * rows // 2, hidden, (1, 1), (1, 1)))
+        self.echoes = nn.Sequential(nn.Linear(ECHO_FEATURES, hidden), nn.ReLU(), nn.Linear(hidden, hidden))
+        self.contexts = nn.ModuleList(nn.Linear(hidden, hidden, bias=False) for _ in range(blocks))
+        self.over_time = nn.ModuleList(_Residual(hidden, (3, 1), 2 ** (block % 3)) for block in range(blocks))
+        self.attention = nn.Conv2d(hidden, hidden, 1)
+        self.width = 2 * hidden
+        self.summary = nn.Sequential(nn.LayerNorm(3 * hidden), nn.Linear(3 * hidden, self.width), nn.GELU())
+        self.to(memory_format=torch.channels_last)
+
+    def forward(self, features: Features) -> Tensor:
+        maps = self.patches(features.levels.contiguous(memory_format=torch.channels_last))
+        maps = self.within_bands(maps + (self.profile(features.profile) + self.band_positions).to(maps.dtype))
+        steps = self.across_bands(maps.permute(0, 2, 3, 1).flatten(2)[:, :, None].permute(0, 3, 1, 2))
+        echoes = self.echoes(features.echoes)
+        for context, block in zip(self.contexts, self.over_time, strict=True):
+            # Each moment is judged against the whole clip: a slow fall is the room's only if no fall is faster.
+            steps = block(steps, context(steps.mean((2, 3)) + echoes)[:, :, None, None])
+        attention, steps = (values[..., 0].mT.float() for values in (self.attention(steps), steps))
+        return self.summary(torch.cat([(attention.softmax(1) * steps).sum(1), steps.mean(1), echoes.float()], 1))
+
+
+class _Residual(nn.Module):
+    def __init__(self, channels: int, kernel: tuple[int, int], dilation: int) -> None:
+        super().__init__()
+        padding = (dilation * (kernel[0] // 2), kernel[1] // 2)
+        self.spread = nn.Conv2d(channels, channels, kernel, padding=padding, dilation=(dilation, 1), bias=False)
+        self.norm = nn.BatchNorm2d(channels)
+        self.mix = nn.Conv2d(channels, channels, 1, bias=False)
+
+    def forward(self, maps: Tensor, context: Tensor | None = None) -> Tensor:
+        spread = self.spread(maps)
+        return maps + self.mix(self.norm(spread if context is None else spread + context).relu_())
+
+
+def _layer(inputs: int, outputs: int, kernel: tuple[int, int], stride: tuple[int, int]) -> list[nn.Module]:
+    return [nn.Conv2d(inputs, outputs, kernel, stride, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]

@@ -1,0 +1,53 @@
+"""One of the paper's networks between its front end and its head, for use outside training."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from roomacoustics.features.gammatone import Gammatone, GammatoneSettings
+from roomacoustics.networks.beliefs import Beliefs
+from roomacoustics.networks.cnn import ConvolutionalNetwork
+from roomacoustics.networks.crnn import RecurrentNetwork
+from roomacoustics.networks.head import Head
+from roomacoustics.targets import RT60, VOLUME
+
+# These networks tell neither their own error nor what they hear. So: a usual error in log10, and speech.
+_SPREADS = {VOLUME.name: 0.5, RT60.name: 0.12}
+_SOUND_LOGITS = (0.0, -30.0, -30.0)
+
+
+class PaperModel(nn.Module):
+    """Waveforms at 16 kHz, (batch, samples), to `Beliefs`. Its weights are named as in a checkpoint."""
+
+    takes_any_length = False
+
+    def __init__(self, architecture: str, settings: Mapping[str, Any]) -> None:
+        super().__init__()
+        features = GammatoneSettings(**settings["features"])
+        self.targets = [VOLUME.name, RT60.name] if settings["joint"] else [VOLUME.name]
+        self.front_end = Gammatone(features)
+        self.network = _network(architecture, features.nominal_shape, settings)
+        ranges = [settings["volume_range_m3"], settings["rt60_range_s"]][: len(self.targets)]
+        self.head = Head(self.network.width, ranges, bounded=architecture == "AST")
+
+    def forward(self, audio: Tensor) -> Beliefs:
+        features = self.front_end.at_least(self.network.min_frames, audio)
+        centres = self.head.to_units(self.head(self.network(features))).log10()
+        spreads = torch.tensor([_SPREADS[target] for target in self.targets]).to(centres)
+        return Beliefs(
+            centres, spreads.expand_as(centres), centres[:, :1] * 0 + torch.tensor(_SOUND_LOGITS).to(centres)
+        )
+
+
+def _network(architecture: str, shape: tuple[int, int], settings: Mapping[str, Any]) -> Any:
+    if architecture == "CNN":
+        return ConvolutionalNetwork(*shape)
+    if architecture == "CRNN":
+        return RecurrentNetwork(*shape, settings["hidden"])
+    from roomacoustics.networks.ast import SpectrogramTransformer  # Here, because timm takes seconds.
+
+    return SpectrogramTransformer(
+        *shape, settings["backbone"], settings["frequency_stride"], settings["time_stride"], settings["depth"]
+    )

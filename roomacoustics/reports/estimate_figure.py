@@ -1,0 +1,65 @@
+"""A figure of one recording's estimates."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from roomacoustics.inference.results import Estimate, Interval
+from roomacoustics.reports.estimates import TIMELINE_TARGETS, format_value
+from roomacoustics.reports.images import COLOUR, label_log_axis, literal
+from roomacoustics.targets import BAND_RT60, C50, C80, DRR, RT60, VOLUME, Target
+
+_PANELS = ((VOLUME,), (RT60, *BAND_RT60.values()), (C50, C80, DRR))
+
+
+def draw_estimate(estimate: Estimate) -> Figure:
+    """The whole recording in a row of panels and, below them, its timeline if it has one."""
+    panels = [known for targets in _PANELS if (known := [t for t in targets if estimate.interval(t.name)])]
+    over_time = [target for target in TIMELINE_TARGETS if estimate.timeline and estimate.interval(target.name)]
+    figure = Figure(figsize=(10, 3.6 + 1.5 * len(over_time)), dpi=130, layout="constrained")
+    figure.suptitle(f"{literal(str(estimate.file))} ({estimate.seconds:.1f} s), with 90% intervals")
+    parts: Any = figure.subfigures(2, height_ratios=[3.6, 1.5 * len(over_time)]) if over_time else [figure]
+    row = parts[0].subplots(1, len(panels), squeeze=False, width_ratios=[len(targets) + 0.3 for targets in panels])[0]
+    for axes, targets in zip(row, panels, strict=True):
+        _draw_intervals(axes, estimate, targets)
+    if over_time:
+        column = parts[1].subplots(len(over_time), sharex=True, squeeze=False)[:, 0]
+        for axes, target in zip(column, over_time, strict=True):
+            _draw_timeline(axes, estimate, target)
+        column[-1].set(xlabel="Time (s)", xlim=(0, estimate.seconds))
+    return figure
+
+
+def _draw_intervals(axes: Axes, estimate: Estimate, targets: list[Target]) -> None:
+    values, lows, highs = _columns([estimate.interval(target.name) for target in targets])
+    axes.errorbar(range(len(targets)), values, [values - lows, highs - values], fmt="o", color=COLOUR, capsize=4)
+    for place, (value, target) in enumerate(zip(values, targets, strict=True)):
+        axes.annotate(format_value(value, target), (place, value), (6, -3), textcoords="offset points", fontsize=9)
+    axes.set_xticks(range(len(targets)), [target.title.removeprefix("RT60 at ") for target in targets], fontsize=9)
+    axes.set_xlim(-0.4, len(targets) - 0.2)
+    _label(axes, targets[0], targets[0].title if targets[0].is_logarithmic else "Ratio")
+
+
+def _draw_timeline(axes: Axes, estimate: Estimate, target: Target) -> None:
+    stretches = estimate.timeline or ()
+    times_s = [time_s for stretch in stretches for time_s in (stretch.start_s, stretch.end_s)]
+    values, lows, highs = _columns([stretch.interval(target.name) for stretch in stretches]).repeat(2, axis=1)
+    axes.fill_between(times_s, lows, highs, color=COLOUR, alpha=0.2, linewidth=0)
+    axes.plot(times_s, values, color=COLOUR)
+    _label(axes, target, target.title)
+
+
+def _columns(intervals: list[Interval | None]) -> np.ndarray:
+    return np.array([(i.value, i.low, i.high) if i else (np.nan,) * 3 for i in intervals]).T
+
+
+def _label(axes: Axes, target: Target, title: str) -> None:
+    axes.set_ylabel(f"{title} ({target.unit})")
+    axes.grid(axis="y", alpha=0.3)
+    if target == VOLUME:
+        axes.set_yscale("log")
+        label_log_axis(axes.yaxis)
+    elif target.is_logarithmic:
+        axes.set_ylim(bottom=0)

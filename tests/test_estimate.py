@@ -1,0 +1,264 @@
+"""The bundled model, as an engineer uses it."""
+
+import csv
+import dataclasses
+import io
+import json
+import sys
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.signal
+import soundfile
+import torch
+from helpers import RATE, read_csv, run_process, talk_in_room, write_coded
+
+import roomacoustics
+from roomacoustics import estimate
+from roomacoustics.audio import Audio
+from roomacoustics.data.synthetic import synthesise_music
+from roomacoustics.errors import AudioError, UsageError
+from roomacoustics.estimation import estimate_blocks
+from roomacoustics.inference.model import Readings
+from roomacoustics.inference.silences import SilenceCutter
+from roomacoustics.targets import TARGETS
+
+TALK = talk_in_room(0.6)
+TIMES_S = np.arange(10 * RATE) / RATE
+HISS = np.random.default_rng(0).standard_normal(len(TIMES_S))
+QUIET = np.zeros(25 * RATE)
+
+
+def tone(frequency_hz):
+    return np.sin(2 * np.pi * frequency_hz * TIMES_S)
+
+
+def rt60_s(*arguments):
+    return estimate(*arguments).rt60_s.value
+
+
+@pytest.fixture(scope="module")
+def model():
+    return roomacoustics.load_model()
+
+
+@pytest.fixture
+def talk(tmp_path):
+    soundfile.write(tmp_path / "talk.wav", TALK, RATE)
+    return "talk.wav"
+
+
+@pytest.mark.parametrize("true_s", [0.3, 0.6, 1.5])
+def test_a_known_room_is_read_within_a_quarter(true_s):
+    result = estimate(talk_in_room(true_s, seconds=20), RATE)
+    assert result.rt60_s.value == pytest.approx(true_s, rel=0.25)
+    assert result.drr_db.value == pytest.approx(0, abs=5)
+    assert all(i.low < i.value < i.high for i in map(result.interval, TARGETS))
+    assert list(result.rt60_bands_s) == ["125", "250", "500", "1000", "2000", "4000"]
+
+
+def test_music_tells_a_dry_room_from_a_hall():
+    dry_s, hall_s = (rt60_s(talk_in_room(true_s, 20, 1, synthesise_music), RATE) for true_s in (0.4, 2))
+    assert dry_s < 0.7
+    assert hall_s > 1.3
+
+
+def test_real_far_field_recordings_of_one_room_agree(shared):
+    results = [estimate(path) for path in sorted((shared / "recordings").glob("*.flac"))]
+    times_s = [result.rt60_s.value for result in results]
+    assert len(times_s) == 13
+    assert max(times_s) / min(times_s) < 1.4
+    close, far = ([r.drr_db.value for r in results if f"_{place}_" in r.file] for place in ("clo", "far"))
+    assert min(close) > max(far) + 2
+
+
+def test_more_speech_narrows_the_interval():
+    speech = talk_in_room(0.6, seconds=30)
+    widths = [(i := estimate(speech[: s * RATE], RATE).rt60_s).high / i.low for s in (1, 30)]
+    assert widths[0] > 1.1 * widths[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        *[("a.mp3", "libmp3lame"), ("a.m4a", "aac"), ("a.opus", "libopus"), ("a.ogg", "libopus")],
+        *[("a.flac", "flac"), ("a.MP4", "aac"), ("a.mov", "aac"), ("a.mkv", "libopus")],
+    ],
+)
+def test_every_format_gives_the_same_room(cli, name, codec):
+    Path("in").mkdir()
+    write_coded(f"in/{name}", TALK, codec, video=name in ("a.MP4", "a.mov", "a.mkv"))
+    answer = json.loads(cli("estimate", "in", "--json").out)
+    assert answer["rt60_s"]["value"] == pytest.approx(rt60_s(TALK, RATE), rel=0.1)
+    assert answer["seconds"] == pytest.approx(6, abs=0.1)
+
+
+@pytest.mark.parametrize(("rate", "tolerance"), [(8000, 0.2), (22_050, 0.03), (44_101, 0.03), (192_000, 0.03)])
+def test_every_rate_gives_the_same_room(tmp_path, rate, tolerance):
+    soundfile.write(tmp_path / "a.wav", scipy.signal.resample(TALK, 6 * rate), rate, "PCM_24")
+    assert rt60_s(tmp_path / "a.wav") == pytest.approx(rt60_s(TALK, RATE), rel=tolerance)
+
+
+FORMS = {
+    "antiphase": np.stack([TALK, -TALK], 1),
+    "dead channel": np.stack([0 * TALK, TALK], 1),
+    "humming channel": np.stack([tone(50)[: len(TALK)], 0.2 * TALK], 1),
+    "eighty channels": np.outer(TALK, np.arange(80) == 70),
+    "faint": 1e-20 * TALK,
+    "huge": 1e20 * TALK,
+    "offset": 0.01 * TALK + 0.4,
+    "silences": np.concatenate([QUIET, TALK, QUIET]),
+    "dithered silences": np.concatenate([1e-5 * HISS, TALK, 1e-5 * HISS]),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_channels_level_offset_and_silences_do_not_matter(tmp_path, form):
+    soundfile.write(tmp_path / "a.wav", FORMS[form], RATE, "FLOAT")
+    expected = pytest.approx(rt60_s(TALK, RATE), rel=0.02)
+    assert rt60_s(tmp_path / "a.wav") == expected
+    assert rt60_s(FORMS[form], RATE) == expected
+
+
+def test_arrays_of_any_kind_give_the_same_room():
+    for array in [(TALK * 32767).astype(np.int16), torch.tensor(TALK)[None], TALK.tolist()]:
+        assert rt60_s(array, RATE) == pytest.approx(rt60_s(TALK, RATE), rel=0.01)
+
+
+NO_ROOM = {
+    "silence": (QUIET, "silent"),
+    "offset": (QUIET + 0.3, "silent"),
+    "under a second": (TALK[: RATE - 1], "too_short"),
+    "a syllable in silence": (np.concatenate([QUIET, TALK[:5000], QUIET]), "too_short"),
+    "white noise": (HISS, "no_source"),
+    "a second of noise": (HISS[:RATE], "no_source"),
+    "rumble": (scipy.signal.lfilter([1], [1, -0.999], HISS), "no_source"),
+    "noise between silences": (np.concatenate([QUIET, HISS, QUIET]), "no_source"),
+    "noise that fades in": (HISS * np.minimum(TIMES_S / 3, 1), "no_source"),
+    "noise with a click": (np.concatenate([HISS, [300], HISS]), "no_source"),
+    "hum": (sum(tone(60 * n) / n for n in range(1, 20)), "no_source"),
+    "buzz": (scipy.signal.sawtooth(2 * np.pi * 59.9 * TIMES_S), "no_source"),
+    "whine": (tone(1000) + 0.01 * HISS, "no_source"),
+}
+
+
+@pytest.mark.parametrize("sound", NO_ROOM)
+def test_sound_that_tells_nothing_gets_a_reason_and_no_number(sound):
+    signal, status = NO_ROOM[sound]
+    result = estimate(signal, RATE)
+    assert (result.status, set(map(result.interval, TARGETS))) == (status, {None})
+    assert result.message.startswith("the array ")
+
+
+def test_a_batch_goes_on_past_broken_files(cli, talk):
+    Path("broken.m4a").write_bytes(b"not audio" * 100)
+    Path("empty.wav").touch()
+    Path("nothing").mkdir()
+    soundfile.write("header.wav", np.empty(0), RATE)
+    soundfile.write("nan.wav", np.append(TALK, np.nan), RATE, "FLOAT")
+    soundfile.write("silent.wav", QUIET, RATE)
+    names = ["broken.m4a", "empty.wav", "header.wav", "nan.wav", "silent.wav", "nothing", "absent.wav", talk]
+    outcome = cli("estimate", "--json", *names, check=False)
+    answers = [json.loads(line) for line in outcome.out.splitlines()]
+    statuses = ["unreadable", "empty", "empty", "not_finite", "silent", "missing", "missing", "ok"]
+    assert [(answer["file"], answer["status"]) for answer in answers] == list(zip(names, statuses, strict=True))
+    assert (outcome.status, outcome.err.count("error: ")) == (1, 7)
+    assert answers[0]["rt60_s"] is None
+    assert list(answers[-1]) == ["file", "status", "seconds", *list(TARGETS)[:5], "rt60_bands_s"]
+
+
+def test_python_raises_for_bad_input_and_returns_frozen_results(tmp_path):
+    with pytest.raises(AudioError, match="missing"):
+        estimate(tmp_path / "absent.wav")
+    with pytest.raises(AudioError, match="sample_rate"):
+        estimate(TALK)
+    with pytest.raises(UsageError, match="4 s or more"):
+        estimate(TALK, RATE, timeline_s=0)
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        estimate(TALK, RATE).rt60_s = None
+
+
+def test_the_table_the_csv_and_the_json_say_the_same(cli, talk):
+    Path(talk).rename(name := "=1+1 [red].wav")
+    answer = json.loads(cli("estimate", name, "--json", "--csv", "out/table.csv").out)
+    (printed,) = csv.DictReader(io.StringIO(cli("estimate", "--csv", name).out))
+    assert read_csv("out/table.csv") == [printed]
+    assert printed["file"] == f"'{name}"
+    assert float(printed["c50_db_low"]) == answer["c50_db"]["low"]
+    assert float(printed["rt60_250_s"]) == answer["rt60_bands_s"]["250"]["value"]
+    table = cli("estimate", name).out
+    assert table.startswith(f"{name} (6.0 s)")
+    assert f"{answer['rt60_s']['low']:.2f} to {answer['rt60_s']['high']:.2f}" in table
+
+
+def test_csv_replaces_its_own_table_and_no_other(cli, talk):
+    for _ in range(2):
+        cli("estimate", talk, "--csv", "estimates.csv")
+    Path("notes.csv").write_text("room,note\n")
+    assert "not a table of estimates" in cli("estimate", "--csv", "notes.csv", talk, check=False).refusal()
+    assert Path("notes.csv").read_text() == "room,note\n"
+
+
+def test_a_timeline_follows_a_walk_between_rooms(cli):
+    walk = np.concatenate([talk_in_room(0.3, 20), np.zeros(20 * RATE), talk_in_room(1.5, 21)])
+    soundfile.write("walk.wav", walk, RATE)
+    answer = json.loads(cli("estimate", "walk.wav", "--timeline", "--json", "--plot").out)
+    stretches = answer["timeline"]
+    assert [(s["start_s"], s["end_s"]) for s in stretches] == [(n, n + 10 + (n == 50)) for n in range(0, 60, 10)]
+    assert [s["status"] for s in stretches] == ["ok", "ok", "no_source", "no_source", "ok", "ok"]
+    times_s = [s["rt60_s"]["value"] for s in stretches if s["rt60_s"]]
+    assert times_s == pytest.approx([0.3, 0.3, 1.5, 1.5], rel=0.3)
+    assert answer["rt60_s"]["high"] / answer["rt60_s"]["low"] > 4
+    assert Path("walk-estimate.png").stat().st_size > 10_000
+    assert len(cli("estimate", "walk.wav", "--step", 20, "--csv").out.splitlines()) == 1 + 1 + 3
+    assert "0:00:50" in cli("estimate", "walk.wav", "--timeline").out
+
+
+@pytest.mark.parametrize("samples", [RATE, 4 * RATE + 1, 20 * RATE - 1, 20 * RATE, 37 * RATE + 123])
+def test_streaming_gives_what_the_whole_recording_gives(model, samples):
+    speech = talk_in_room(0.8, 38)[:samples].astype(np.float32)
+    cuts = np.sort(np.random.default_rng(samples).integers(1, samples, 5))
+    result = estimate_blocks(None, [Audio(part[None], RATE) for part in np.split(speech, cuts)], model, None)
+    whole = model(torch.from_numpy(speech)[None])
+    assert dataclasses.astuple(result.rt60_s) == pytest.approx([float(values[0, 1]) for values in whole], rel=1e-3)
+
+
+def test_memory_does_not_grow_with_the_recording(model):
+    def peak_bytes(blocks):
+        tracemalloc.start()
+        estimate_blocks(None, (Audio(TALK.astype(np.float32)[None], RATE) for _ in range(blocks)), model, None)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
+
+    assert peak_bytes(80) < 1.1 * peak_bytes(30)
+
+
+def test_pooling_weighs_windows_by_their_confidence(model):
+    def per_window(*values):
+        return torch.tensor(values)[:, None].expand(-1, len(TARGETS))
+
+    readings = Readings(per_window(0.0, 1.0, 50.0), per_window(1.0, 2.0, 1.0), torch.tensor([[1.0], [1.0], [0.0]]))
+    assert model.pool_on_scale(readings)[0].tolist() == pytest.approx([0.2] * len(TARGETS))
+
+
+def test_what_is_left_of_a_recording_keeps_its_times():
+    rng = np.random.default_rng(0)
+    lengths = rng.integers(60, 1500, 12) * 160
+    signal = np.concatenate([number % 2 * rng.standard_normal(length) for number, length in enumerate(lengths)])
+    cutter = SilenceCutter()
+    kept = np.concatenate(list(cutter.cut(np.array_split(signal, 7))))
+    assert (len(kept), cutter.samples) == (lengths[1::2].sum(), len(signal))
+    assert np.array_equal(signal[np.rint(cutter.times_s(np.arange(len(kept))) * RATE).astype(int)], kept)
+
+
+def test_estimating_imports_no_training_library_and_uses_no_random_numbers(tmp_path, talk):
+    script = (
+        "import sys, torch; from roomacoustics.cli.main import main; state = torch.get_rng_state();"
+        f"main(['estimate', '{talk}']); assert state.equal(torch.get_rng_state()); print(*sys.modules)"
+    )
+    modules = set(run_process([sys.executable, "-c", script], tmp_path).stdout.splitlines()[-1].split())
+    assert "safetensors" in modules
+    assert not modules & {"lightning", "timm", "scipy", "matplotlib", "nnAudio", "torchaudio", "wandb"}

@@ -1,0 +1,141 @@
+"""Model folders: export, calibration, ONNX and fine-tuning."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import safetensors.torch
+import soundfile
+import torch
+from helpers import RATE, SMALL, load, only, replace_in, small_fit, talk_in_room
+
+import roomacoustics
+from roomacoustics.inference.folder import BUNDLED
+from roomacoustics.inference.graph import graph_bytes
+from roomacoustics.training.architectures import ARCHITECTURES
+from roomacoustics.training.calibrating import choose_blend, covering_quantile
+
+TALK = talk_in_room(0.6, seconds=14).astype(np.float32)
+RUNS = {
+    "CNN": ["--config", "quickstart.yaml"],
+    "CRNN": ["--config", "crnn_volume.yaml"],
+    "AST": ["--config", "ast_hour_joint.yaml", "--model.pretrained", "false", "--model.depth", "1"],
+}
+
+
+def best_checkpoint():
+    return max(Path("runs").glob("*/checkpoints/best.ckpt"), key=lambda path: path.stat().st_mtime_ns)
+
+
+def assert_graph_agrees(graph, model):
+    session = onnxruntime.InferenceSession(graph)
+    assert session.get_modelmeta().custom_metadata_map["targets"].split(",") == model.targets
+    for batch, samples in [(1, RATE), (3, 4 * RATE), (1, 4 * RATE + 1), (2, 12 * RATE + 77)]:
+        waveform = np.stack([TALK[1000 * row :][:samples] for row in range(batch)])
+        outputs = session.run(["value", "low", "high"], {"waveform": waveform})
+        np.testing.assert_allclose(outputs, torch.stack(model(torch.from_numpy(waveform))), 2e-3, 2e-3, equal_nan=False)
+    assert np.isnan(session.run(["value"], {"waveform": np.zeros((1, RATE), np.float32)})).all()
+
+
+def test_the_bundled_model_runs_under_onnxruntime():
+    model = roomacoustics.load_model()
+    graph = graph_bytes(model)
+    assert_graph_agrees(graph, model)
+    assert str(BUNDLED.parent).encode() not in graph
+
+
+@pytest.mark.parametrize("architecture", RUNS)
+def test_a_papers_model_exports_and_estimates_as_its_checkpoint_does(cli, corpus, architecture):
+    cli("fit", *RUNS[architecture], "--data.root", corpus, *SMALL)
+    assert "Fewer than 10 rooms" in cli("export", best_checkpoint(), "model", "--onnx").err
+    soundfile.write("talk.wav", TALK[: 4 * RATE], RATE, "FLOAT")
+    answer = json.loads(cli("estimate", "talk.wav", "--model", "model", "--json").out)
+    module = ARCHITECTURES[architecture].load_from_checkpoint(best_checkpoint(), weights_only=True).eval()
+    expected = module(torch.from_numpy(TALK[: 4 * RATE])[None])[0].tolist()
+    assert [answer[target]["value"] for target in module.targets] == pytest.approx(expected, rel=2e-3)
+    assert (answer["c50_db"], answer["rt60_bands_s"]) == (None, None)
+    assert "Volume" in cli("estimate", "talk.wav", "--model", "model", "--timeline", "--plot").out
+    assert_graph_agrees("model/model.onnx", roomacoustics.load_model("model"))
+
+
+def test_the_bundled_model_fine_tunes_resumes_and_exports(cli, corpus):
+    cli("fit", "--config", "fine_tune.yaml", "--data.root", corpus, *SMALL, "--data.hold_out_volumes", "true")
+    cli("fit", "--ckpt_path", "last", "--trainer.max_epochs", 2)
+    assert load(only(Path("runs").glob("*/checkpoints/last.ckpt")))["global_step"] == 4
+    assert "on 8 rooms, each left out" in cli("export", "runs", "model").err
+    before, after = (safetensors.torch.load_file(folder / "model.safetensors") for folder in (BUNDLED, Path("model")))
+    assert 0 < (before["head.weight"] - after["head.weight"]).abs().max() < 0.002
+    assert roomacoustics.estimate(TALK, RATE, model="model").rt60_s.value == pytest.approx(0.6, rel=0.4)
+
+
+def test_fine_tuning_refuses_another_network_and_rooms_that_were_trained_on(cli, own_corpus):
+    cli(*small_fit(own_corpus))
+    cli("export", "runs", "model")
+    start = ["fit", "--init_from", "model", "--data.root", own_corpus, *SMALL]
+    assert "holds CNN" in cli(*start, "--config", "estimator.yaml", check=False).refusal(2)
+    assert "model.joint is False" in cli(*start, "--model.joint", "false", check=False).refusal(2)
+    cli(*start)
+    replace_in(own_corpus / "rirs.csv", "room_2,364.5,train", "room_2,364.5,val")
+    assert "was trained on it" in cli(*start, check=False).refusal()
+    assert "was trained on it" in cli("export", "runs", "other", check=False).refusal()
+    assert sorted(path.name for path in Path().iterdir()) == ["corpus", "model", "runs"]
+
+
+def test_export_overwrites_nothing_and_says_what_it_calibrated_on(cli, own_corpus):
+    cli("fit", "--config", "quickstart.yaml", *SMALL)
+    Path("model").mkdir()
+    assert "simulated" in cli("export", "runs", "model").out
+    assert "not an empty folder" in cli("export", "runs", "model", check=False).refusal()
+    soundfile.write("talk.wav", TALK, RATE)
+    assert "calibrated on simulated rooms" in cli("estimate", "talk.wav", "--model", "model").err
+    assert "measured" in cli("export", "runs", "real", "--data.root", own_corpus).out
+    cli(*small_fit(own_corpus))
+    shutil.rmtree(own_corpus)
+    assert "give --data.root" in cli("export", "runs", "lost", check=False).refusal()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"format_version": 1', '"format_version": 2', "upgrade roomacoustics"),
+        ('"Estimator"', '"os.system"', "not one of Estimator, CNN"),
+        ('"blocks": 4', '"blocks": 5', "damaged"),
+        ('"blocks": 4', '"blocks": 400000000', "blocks to 32"),
+        ('"speech": ', '"speech": -', "reach must be positive"),
+        ('"calibration"', '"other"', "no 'calibration'"),
+        ("{", "", "damaged"),
+    ],
+)
+def test_a_damaged_folder_is_refused_in_one_line(cli, old, new, cause):
+    shutil.copytree(BUNDLED, "model")
+    replace_in(Path("model/config.json"), old, new)
+    assert cause in cli("estimate", "a.wav", "--model", "model", check=False).refusal()
+
+
+def test_a_run_in_place_of_a_folder_points_to_export(cli):
+    Path("best.ckpt").touch()
+    assert "`roomacoustics export`" in cli("estimate", "a.wav", "--model", "best.ckpt", check=False).refusal()
+
+
+def test_calibrated_intervals_cover_nine_new_clips_in_ten():
+    rng = np.random.default_rng(0)
+
+    def errors(rooms):
+        return np.abs(rng.standard_normal((rooms, 1)) + 0.5 * rng.standard_normal((rooms, 8))).ravel()
+
+    reaches = [covering_quantile(errors(30), np.arange(30).repeat(8))[0] for _ in range(200)]
+    assert np.mean(errors(2000)[:, None] <= reaches) == pytest.approx(0.91, abs=0.02)
+
+
+@pytest.mark.parametrize("network_is_right", [True, False])
+def test_the_volume_comes_from_whichever_of_line_and_network_is_right(network_is_right):
+    rng = np.random.default_rng(0)
+    centres = rng.standard_normal((20, 2))
+    volumes = centres[:, 0] + 0.3 if network_is_right else 2.5 + 1.5 * centres[:, 1]
+    blend, errors = choose_blend(centres, volumes, np.arange(20))
+    expected = (0.3, 0, 1) if network_is_right else (2.5, 1.5, 0)
+    assert (blend.offset, blend.rt60_weight, blend.network_weight) == pytest.approx(expected)
+    assert errors.max() < 1e-9
