@@ -14,7 +14,6 @@ from helpers import RATE, SMALL, load, only, replace_in, small_fit, talk_in_room
 
 import roomacoustics
 from roomacoustics.inference.folder import BUNDLED
-from roomacoustics.inference.graph import graph_bytes
 from roomacoustics.training.architectures import ARCHITECTURES
 from roomacoustics.training.calibrating import choose_blend, covering_quantile
 
@@ -40,11 +39,10 @@ def assert_graph_agrees(graph, model):
     assert np.isnan(session.run(["value"], {"waveform": np.zeros((1, RATE), np.float32)})).all()
 
 
-def test_the_bundled_model_runs_under_onnxruntime():
-    model = roomacoustics.load_model()
-    graph = graph_bytes(model)
-    assert_graph_agrees(graph, model)
-    assert str(BUNDLED.parent).encode() not in graph
+def test_the_bundled_model_runs_under_onnxruntime(cli):
+    cli("export", "bundled", "model", "--onnx")
+    assert_graph_agrees("model/model.onnx", roomacoustics.load_model())
+    assert str(BUNDLED.parent).encode() not in Path("model/model.onnx").read_bytes()
 
 
 @pytest.mark.parametrize("architecture", RUNS)

@@ -1,5 +1,6 @@
 """Write a run's model as a folder for `estimate --model`, with intervals calibrated on its validation rooms."""
 
+import argparse
 import contextlib
 import shutil
 import uuid
@@ -13,23 +14,49 @@ from roomacoustics.cli.options import OptionParser
 from roomacoustics.console import say
 from roomacoustics.errors import UserError
 from roomacoustics.files import PARTIAL_SUFFIX, require_empty_folder, write_bytes
-from roomacoustics.inference.folder import GRAPH, SETTINGS, Description, build_network, write_folder
+from roomacoustics.inference.folder import (
+    GRAPH,
+    SETTINGS,
+    WEIGHTS,
+    Description,
+    build_network,
+    read_folder,
+    write_folder,
+)
 from roomacoustics.inference.graph import graph_bytes, require_exporter
+from roomacoustics.inference.model import RoomModel
 from roomacoustics.training.calibrating import calibrate
 from roomacoustics.training.checkpoints import KEY, read_checkpoint
 
 
 def run(arguments: Sequence[str]) -> int:
     parser = OptionParser("roomacoustics export", description=__doc__)
-    parser.add_argument("checkpoint", metavar="CHECKPOINT", help="a checkpoint, or a run folder for its best")
+    parser.add_argument(
+        "checkpoint", metavar="CHECKPOINT", help="a checkpoint, a run folder for its best, a model folder or `bundled`"
+    )
     parser.add_argument("out", type=Path, metavar="OUT", help="a new folder")
     parser.add_argument("--onnx", action="store_true", help=f"also write {GRAPH}")
     parser.add_argument("--data.root", dest="root", metavar="DIR", help="calibrate on this corpus, not the run's own")
     options = parser.parse_args(arguments)
+    is_exported = options.checkpoint == "bundled" or Path(options.checkpoint, WEIGHTS).is_file()
+    if is_exported and options.root:
+        parser.error("a model folder keeps its calibration, so --data.root has no use")
     require_empty_folder(options.out)
     if options.onnx:
         require_exporter()
+    with _whole_or_nothing(options.out) as folder:
+        model, description = read_folder(options.checkpoint) if is_exported else _from_run(options)
+        write_folder(folder, model, description)
+        if options.onnx:
+            write_bytes(folder / GRAPH, graph_bytes(model))
+    print(
+        f"{options.out}: {description.architecture}, calibrated on {model.calibration.rooms} rooms; "
+        "use it with `estimate --model`"
+    )
+    return 0
 
+
+def _from_run(options: argparse.Namespace) -> tuple[RoomModel, Description]:
     cli = RoomCLI("export", ["--ckpt_path", options.checkpoint, *(["--data.root", options.root] * bool(options.root))])
     assert cli.checkpoint
     checkpoint, data = read_checkpoint(cli.checkpoint), cli.datamodule
@@ -44,14 +71,8 @@ def run(arguments: Sequence[str]) -> int:
     architecture = checkpoint[KEY]["architecture"]
     settings = {name: cli.model.hparams[name] for name in SETTINGS[architecture]}
     network = build_network(architecture, settings, cli.model.core.state_dict())
-    with _whole_or_nothing(options.out) as folder:
-        model = calibrate(network.cuda() if torch.cuda.is_available() else network, data).cpu()
-        description = Description(architecture, settings, data.clip_s, data.clips_seen, sorted(data.trained_on))
-        write_folder(folder, model, description)
-        if options.onnx:
-            write_bytes(folder / GRAPH, graph_bytes(model))
-    print(f"{options.out}: {architecture}, calibrated on {data.room_kind} rooms; use it with `estimate --model`")
-    return 0
+    model = calibrate(network.cuda() if torch.cuda.is_available() else network, data).cpu()
+    return model, Description(architecture, settings, data.clip_s, data.clips_seen, sorted(data.trained_on))
 
 
 @contextlib.contextmanager

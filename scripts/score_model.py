@@ -1,0 +1,98 @@
+"""A model folder's errors and coverage through `roomacoustics.estimate`, by SNR, length, source and capture."""
+
+import json
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import av
+import numpy as np
+import torch
+from measuring import parser_for
+
+import roomacoustics
+from roomacoustics.audio import SAMPLE_RATE_HZ
+from roomacoustics.data.capture import Capture
+from roomacoustics.data.clips import ClipDataset
+from roomacoustics.data.mixing import mix
+from roomacoustics.data.module import RoomDataModule
+from roomacoustics.data.plan import EvaluationPlanner
+from roomacoustics.inference.model import RoomModel
+from roomacoustics.targets import C50, DRR, RT60, VOLUME
+
+TARGETS = (VOLUME, RT60, C50, DRR)
+SNRS_DB = (0, 10, 20, 30)
+FLAT = (0.0,) * 8
+Effect = Callable[[torch.Tensor], torch.Tensor | Path]
+
+
+def coded(path: Path, codec: str, rate_hz: int, bit_rate: int) -> Effect:
+    def effect(clip: torch.Tensor) -> Path:
+        with av.open(path, "w") as container:
+            track = container.add_stream(codec, rate_hz, layout="mono", bit_rate=bit_rate)
+            frame = av.AudioFrame.from_ndarray((0.7 * clip / clip.abs().max()).numpy()[None], "flt", "mono")
+            frame.rate, frame.pts = SAMPLE_RATE_HZ, 0
+            container.mux([*track.encode(frame), *track.encode(None)])
+        return path
+
+    return effect
+
+
+def score(model: RoomModel, clips: ClipDataset, effect: Effect | None = None) -> dict[str, float]:
+    """Of the answered clips."""
+    estimates = []
+    for number in range(len(clips)):
+        clip = mix(clips.__getitems__([number])).audio[0]
+        heard = effect(clip) if effect else clip
+        estimates.append(
+            roomacoustics.estimate(heard, None if isinstance(heard, Path) else SAMPLE_RATE_HZ, model=model)
+        )
+    scores = {"answered": float(np.mean([estimate.status == "ok" for estimate in estimates]))}
+    for target in TARGETS:
+        labels = (clips.planner[number].labels[target.name] for number in range(len(clips)))
+        pairs = zip(labels, (estimate.interval(target.name) for estimate in estimates), strict=True)
+        if rows := [(label, i.value, i.low, i.high) for label, i in pairs if label is not None and i]:
+            truth, value, low, high = (np.log10(rows) if target.is_logarithmic else np.array(rows)).T
+            error = np.abs(value - truth).mean()
+            scores[target.name] = 10**error if target.is_logarithmic else error
+            scores[f"{target.name}_covered"] = ((low <= truth) & (truth <= high)).mean()
+    return scores
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--model", default="bundled")
+    parser.add_argument("--split", choices=["val", "test"], default="val")
+    options = parser.parse_args()
+    model = roomacoustics.load_model(options.model)
+    data = RoomDataModule(options.root, val_clips_per_room=8, test_clips_per_room=8, noises=["white", "recorded"])
+    data.prepare_splits([options.split])
+    plain = data.datasets[options.split]
+
+    def clips(seconds: float = 4, snrs_db: tuple[float, ...] = SNRS_DB) -> ClipDataset:
+        planner = EvaluationPlanner(plain.planner.sources, plain.planner.noises, snrs_db, clips_per_room=8)
+        return ClipDataset(planner, data.targets, seconds)
+
+    with tempfile.TemporaryDirectory() as folder:
+        conditions: dict[str, tuple] = {
+            "Speech, 4 s": (plain,),
+            **{f"{snr_db} dB SNR": (clips(snrs_db=(snr_db,)),) for snr_db in SNRS_DB},
+            **{f"{seconds} s": (clips(seconds),) for seconds in (1, 2, 10, 30)},
+            **({"Music, 4 s": (music,)} if (music := data.music_clips(options.split)) else {}),
+            "Telephone band": (plain, Capture(FLAT, 300, 3400).apply),
+            "Clipped 12 dB under the peak": (plain, Capture(FLAT, 1, 20_000, clip_share=0.25).apply),
+            "AAC, 32 kbit/s": (plain, coded(Path(folder, "a.m4a"), "aac", 32_000, 32_000)),
+            "Opus, 12 kbit/s": (plain, coded(Path(folder, "a.opus"), "libopus", 16_000, 12_000)),
+        }
+        if not options.json:
+            print("| Clips | Answered |", *(f"{target.title} |" for target in TARGETS), "\n" + "|---" * 6 + "|")
+        for name, condition in conditions.items():
+            scores = score(model, *condition)
+            known = [target.name for target in TARGETS if target.name in scores]
+            cells = [f"{scores[target]:.2f} ({scores[f'{target}_covered']:.0%}) |" for target in known]
+            row = " ".join([f"| {name} | {scores['answered']:.0%} |", *cells])
+            print(json.dumps({"clips": name, **scores}) if options.json else row, flush=True)
+
+
+if __name__ == "__main__":
+    main()
