@@ -3,11 +3,11 @@
 import io
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,7 +28,7 @@ _CODED_SUFFIXES = ".aac .aif .aifc .aiff .amb .au .caf .flac .m4a .mp3 .oga .ogg
 AUDIO_SUFFIXES = frozenset(_CODED_SUFFIXES.split())
 RESPONSE_SUFFIXES = AUDIO_SUFFIXES | {".mat", ".sofa"}
 _OTHER_SUFFIXES = (
-    ".3g2 .3gp .ac3 .amr .avi .flv .m2ts .m4b .m4v .mka .mkv .mov .mp2 .mp4 .mpeg .mpg .mts .ogv .webm .wmv"
+    ".3g2 .3gp .ac3 .amr .avi .flv .m2ts .m4b .m4v .mka .mkv .mov .mp2 .mp4 .mpeg .mpg .mts .ogv .ts .webm .wmv"
 )
 RECORDING_SUFFIXES = AUDIO_SUFFIXES | frozenset(_OTHER_SUFFIXES.split())
 _BLOCK_S = 20
@@ -39,9 +39,6 @@ class Audio(NamedTuple):
     channels: np.ndarray
     """float32, (channels, samples), with full scale at 1."""
     sample_rate_hz: int
-
-
-_NO_AUDIO = Audio(np.empty((1, 0), np.float32), 0)
 
 
 def find_files(folder: Path, suffixes: frozenset[str]) -> Iterator[Path]:
@@ -60,19 +57,10 @@ def find_files(folder: Path, suffixes: frozenset[str]) -> Iterator[Path]:
 def decode(path: Path, max_s: float) -> Audio:
     """Any common audio format, AIR's MATLAB files or SOFA, whose channels are its receivers in each position."""
     read = {".mat": _read_air, ".sofa": _read_sofa}.get(path.suffix.lower(), _read_coded)
-    with _reading(path):
+    with reading(path):
         audio = read(path, max_s)
     require_finite(path, audio.channels)
     return audio
-
-
-def stream(path: Path, on_progress: Callable[[float], None] = lambda _: None) -> Iterator[Audio]:
-    """An audio or video file of any length, block by block. `on_progress` gets the share of it that is read."""
-    with _reading(path):
-        blocks = _coded_blocks(path, None, on_progress)
-        for block in itertools.chain([next(blocks, _NO_AUDIO)], blocks):
-            require_finite(path, block.channels)
-            yield block
 
 
 def from_array(array: ArrayLike, sample_rate_hz: int | None, max_s: float | None = None) -> Audio:
@@ -89,15 +77,6 @@ def from_array(array: ArrayLike, sample_rate_hz: int | None, max_s: float | None
     require_limits("the array", len(channels), channels.shape[1], sample_rate_hz, max_s)
     require_finite("the array", channels)
     return Audio(channels, round(sample_rate_hz))
-
-
-def in_blocks(audio: Audio) -> Iterator[Audio]:
-    """As `stream` would give them, with the peak at full scale."""
-    peak = max(float(audio.channels.max()), -float(audio.channels.min())) or 1.0
-    length = _block_samples(len(audio.channels), audio.sample_rate_hz)
-    for start in range(0, audio.channels.shape[1], length):
-        block = audio.channels[:, start : start + length].astype(np.float64) / peak
-        yield Audio(block.astype(np.float32), audio.sample_rate_hz)
 
 
 def require_finite(name: object, samples: np.ndarray) -> None:
@@ -146,19 +125,6 @@ def resample(signal: np.ndarray, from_hz: int, to_hz: int = SAMPLE_RATE_HZ) -> n
     ).numpy()
 
 
-def resample_stream(blocks: Iterable[Audio]) -> Iterator[np.ndarray]:
-    """Blocks of one channel at the models' rate, with no seams between them."""
-    import av
-
-    for rate_hz, alike in itertools.groupby(blocks, lambda block: block.sample_rate_hz):
-        resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE_HZ)
-        for block in alike:
-            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(block.channels), "flt", "mono")
-            frame.rate = rate_hz
-            yield from (part.to_ndarray()[0] for part in resampler.resample(frame))
-        yield from (part.to_ndarray()[0] for part in resampler.resample(None) if part)
-
-
 def wav_bytes(clip: np.ndarray) -> bytes:
     """A clip at the models' rate as a floating-point WAV file, with its peak at -1 dB."""
     import scipy.io.wavfile
@@ -169,7 +135,8 @@ def wav_bytes(clip: np.ndarray) -> bytes:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
+    """Turns whatever goes wrong with the file into an `AudioError`."""
     if not path.is_file():
         raise AudioError(f"{path} is {'not a file' if path.exists() else 'missing'}", "missing")
     if not path.stat().st_size:
@@ -184,14 +151,21 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _read_coded(path: Path, max_s: float) -> Audio:
-    blocks = list(_coded_blocks(path, max_s, lambda _: None)) or [_NO_AUDIO]
+    blocks = list(coded_blocks(path, max_s, lambda container: container.decode(audio=0), None))
+    if not blocks:
+        return Audio(np.empty((1, 0), np.float32), 0)
     if len({(len(block.channels), block.sample_rate_hz) for block in blocks}) > 1:
         raise AudioError(f"{path} changes its sample rate or its channels part of the way through")
     return Audio(np.concatenate([block.channels.T for block in blocks]).T, blocks[-1].sample_rate_hz)
 
 
-def _coded_blocks(path: Path, max_s: float | None, on_progress: Callable[[float], None]) -> Iterator[Audio]:
-    """Frame by frame, trusting no length in the header. A block ends where the rate or the channels change."""
+def coded_blocks(
+    path: Path, max_s: float | None, frames_of: Callable[[Any], Iterator], on_progress: Callable[[float], None] | None
+) -> Iterator[Audio]:
+    """Frame by frame, trusting no length in the header. A block ends where the rate or the channels change.
+
+    `frames_of` decodes a PyAV container, and `on_progress` gets the share of the file that has been read.
+    """
     import av  # Here, so that prepared banks train where PyAV is not installed.
 
     samples, size = 0, path.stat().st_size
@@ -203,9 +177,9 @@ def _coded_blocks(path: Path, max_s: float | None, on_progress: Callable[[float]
     ):
         if not container.streams.audio:
             raise AudioError(f"{path} holds no audio")
-        forms = itertools.groupby(container.decode(audio=0), lambda frame: (frame.layout.nb_channels, frame.rate))
+        forms = itertools.groupby(frames_of(container), lambda frame: (frame.layout.nb_channels, frame.rate))
         for (channels, rate_hz), frames in forms:
-            parts, held, interleave, length = [], 0, None, _block_samples(channels, rate_hz)
+            parts, held, interleave, length = [], 0, None, block_samples(channels, rate_hz)
             for frame in frames:
                 samples, held = samples + frame.samples, held + frame.samples
                 require_limits(path, channels, samples, rate_hz, max_s)
@@ -215,12 +189,13 @@ def _coded_blocks(path: Path, max_s: float | None, on_progress: Callable[[float]
                 if held >= length:
                     yield Audio(_to_float(np.concatenate(parts)).T, rate_hz)
                     parts, held = [], 0
-                    on_progress(file.tell() / size)
+                    if on_progress:
+                        on_progress(file.tell() / size)
             if parts:
                 yield Audio(_to_float(np.concatenate(parts)).T, rate_hz)
 
 
-def _block_samples(channels: int, rate_hz: int) -> int:
+def block_samples(channels: int, rate_hz: int) -> int:
     return min(_BLOCK_S * rate_hz, _MAX_BLOCK_VALUES // max(channels, 1))
 
 

@@ -24,15 +24,15 @@ def with_progress(items: Iterable[T], description: str, total: int) -> Iterable[
 
 
 @contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
-    """Gives a function to call with the share that is done. A bar appears on a terminal, if the work takes long."""
+def progress_bar(description: str, total: int) -> Iterator[Callable[[int, float], None]]:
+    """Gives a function of the jobs done and the share of the next. A bar appears on a terminal, if they take long."""
     console = Console(stderr=True, soft_wrap=True)
     # The bar takes over stdout, to print above itself, only where the two share the screen.
     progress = Progress(console=console, transient=True, redirect_stdout=sys.stdout.isatty())
-    task, started_s = progress.add_task(description, total=1), time.monotonic()
+    task, started_s = progress.add_task(description, total=total), time.monotonic()
 
-    def show(share: float) -> None:
-        progress.update(task, completed=share)
+    def show(done: int, share: float) -> None:
+        progress.update(task, completed=done + share)
         if console.is_terminal and time.monotonic() - started_s > _QUIET_S:
             progress.start()
 
@@ -49,5 +49,7 @@ def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]
         table.add_column(column, justify="right" if number else "left")
     for row in rows:
         table.add_row(*row)
-    print(title)
-    Console(markup=False, emoji=False, highlight=False).print(table)
+    console = Console(markup=False, emoji=False, highlight=False)
+    with console.capture() as drawn:
+        console.print(table)
+    print(title, drawn.get(), sep="\n", end="", flush=True)  # Through `print`, which a progress bar makes way for.

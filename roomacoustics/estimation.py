@@ -11,11 +11,12 @@ from typing import Any
 import torch
 from numpy.typing import ArrayLike
 
-from roomacoustics.audio import SAMPLE_RATE_HZ, Audio, from_array, in_blocks, stream
+from roomacoustics.audio import SAMPLE_RATE_HZ, Audio, from_array
 from roomacoustics.errors import require
 from roomacoustics.inference.folder import load_model
 from roomacoustics.inference.listening import MIN_RECORDING_S, Heard, listen
 from roomacoustics.inference.model import Readings, RoomModel
+from roomacoustics.inference.recordings import RecordingFile, in_blocks
 from roomacoustics.inference.results import Estimate, Interval, Stretch
 from roomacoustics.targets import BAND_RT60
 
@@ -49,7 +50,7 @@ def estimate(
         model = _bundled_model() if model is None else load_model(model)
     if isinstance(recording, str | os.PathLike):
         require(sample_rate is None, "a file has its own sample rate; leave sample_rate out")
-        return estimate_blocks(os.fspath(recording), stream(Path(recording)), model, timeline_s)
+        return estimate_blocks(os.fspath(recording), RecordingFile(Path(recording)), model, timeline_s)
     return estimate_blocks(None, in_blocks(from_array(recording, sample_rate)), model, timeline_s)
 
 
@@ -68,8 +69,10 @@ def estimate_blocks(file: str | None, blocks: Iterable[Audio], model: RoomModel,
             f"{name} has {math.floor(100 * heard.sound_s) / 100:g} s of sound; record {MIN_RECORDING_S:g} s or more"
         )
         return Estimate(**about, status="too_short", message=message)
+    if isinstance(blocks, RecordingFile) and blocks.damaged_packets:
+        about["message"] = f"{name} is damaged in {blocks.damaged_packets} of its packets, which were left out"
     timeline = tuple(_stretches(model, heard, timeline_s)) if timeline_s else None
-    return Estimate(**about, timeline=timeline, **_quantities(model, heard.readings, name))
+    return Estimate(timeline=timeline, **about | _quantities(model, heard.readings, name))
 
 
 def _stretches(model: RoomModel, heard: Heard, step_s: float) -> Iterator[Stretch]:

@@ -105,6 +105,9 @@ FORMS = {
     "antiphase": np.stack([TALK, -TALK], 1),
     "dead channel": np.stack([0 * TALK, TALK], 1),
     "humming channel": np.stack([tone(50)[: len(TALK)], 0.2 * TALK], 1),
+    "hissing channel": np.stack([0.2 * HISS[: len(TALK)], 0.05 * TALK], 1),
+    "clicking channel": np.stack([np.arange(len(TALK)) // 20 == 900, 0.05 * TALK], 1),
+    "thumping channel": np.stack([(tone(40) * np.maximum(tone(1), 0))[: len(TALK)], 0.05 * TALK], 1),
     "eighty channels": np.outer(TALK, np.arange(80) == 70),
     "faint": 1e-20 * TALK,
     "huge": 1e20 * TALK,
@@ -169,6 +172,37 @@ def test_a_batch_goes_on_past_broken_files(cli, talk):
     assert list(answers[-1]) == ["file", "status", "seconds", *list(TARGETS)[:5], "rt60_bands_s"]
 
 
+def test_a_few_damaged_packets_are_left_out_and_many_are_refused(cli):
+    write_coded("whole.mp3", TALK, "libmp3lame")
+    write_coded("whole.flac", TALK, "flac")
+    mp3, flac = Path("whole.mp3").read_bytes(), Path("whole.flac").read_bytes()
+    Path("joined.mp3").write_bytes(mp3 + mp3)
+    Path("cut.flac").write_bytes(flac[: len(flac) * 9 // 10])
+    for name in ("joined.mp3", "cut.flac"):
+        outcome = cli("estimate", name, "--json")
+        assert json.loads(outcome.out)["rt60_s"]["value"] == pytest.approx(rt60_s(TALK, RATE), rel=0.1)
+        assert f"{name} is damaged in 1 of its packets" in outcome.err
+    write_coded("ruined.m4a", TALK, "aac")
+    m4a = Path("ruined.m4a").read_bytes()
+    Path("ruined.m4a").write_bytes(m4a[:9000] + np.random.default_rng(0).bytes(20_000) + m4a[29_000:])
+    assert "corrupt" in cli("estimate", "ruined.m4a", check=False).refusal()
+
+
+def test_a_knock_does_not_make_faint_speech_silence():
+    faint = 1e-3 * talk_in_room(0.6, 20)
+    faint[:2400] += HISS[:2400]
+    assert rt60_s(faint, RATE) == pytest.approx(0.6, rel=0.25)
+
+
+def test_figures_go_where_they_are_sent_and_one_that_fails_stops_nothing(cli, talk):
+    Path("in/talk-estimate.png").mkdir(parents=True)
+    soundfile.write("in/会議.wav", TALK, RATE)
+    outcome = cli("estimate", talk, "in/会議.wav", "--plot", "in", "--csv", "rooms.csv", check=False)
+    assert (outcome.status, outcome.err.count("error: talk.wav is not drawn")) == (1, 1)
+    assert [row["status"] for row in read_csv("rooms.csv")] == ["ok", "ok"]
+    assert Path("in/会議-estimate.png").is_file()
+
+
 def test_python_raises_for_bad_input_and_returns_frozen_results(tmp_path):
     with pytest.raises(AudioError, match="missing"):
         estimate(tmp_path / "absent.wav")
@@ -189,6 +223,7 @@ def test_the_table_the_csv_and_the_json_say_the_same(cli, talk):
     assert float(printed["c50_db_low"]) == answer["c50_db"]["low"]
     assert float(printed["rt60_250_s"]) == answer["rt60_bands_s"]["250"]["value"]
     table = cli("estimate", name).out
+    assert table.index("RT60") < table.index("at 125 Hz") < table.index("C50")
     assert table.startswith(f"{name} (6.0 s)")
     assert f"{answer['rt60_s']['low']:.2f} to {answer['rt60_s']['high']:.2f}" in table
 

@@ -1,6 +1,7 @@
 """What a released version stored must open in every later one."""
 
 import json
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import torch
 from helpers import PROJECT, load, only
 
+from roomacoustics import estimate
 from roomacoustics.training.architectures import CNN
 
 FORMAT_1 = PROJECT / "tests/stored/format_1.ckpt"
@@ -17,6 +19,20 @@ def test_a_format_1_checkpoint_gives_the_estimates_that_it_gave_when_stored():
     model = CNN.load_from_checkpoint(FORMAT_1, weights_only=True).eval()
     chirp = torch.tensor(np.sin(np.arange(64_000) ** 1.5 / 1000))
     assert model(chirp[None])[0].tolist() == pytest.approx([1003.9671, 0.9543], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("format_1_estimator", [554.3, 13.712, 22407.0, 0.96638, 0.1917, 4.8716]),
+        ("format_1_cnn", [1004.0, 16.681, 60426.0, 0.95429, 0.16398, 5.5537]),
+    ],
+)
+def test_a_format_1_model_folder_gives_the_estimates_that_it_gave_when_stored(name, expected):
+    samples = np.arange(100_000)
+    warble = np.sin(samples**1.5 / 1000) * np.sin(samples / 1000) ** 4 + 0.01 * np.sin(samples**2.0)
+    result = estimate(warble, 16_000, model=PROJECT / "tests/stored" / name)
+    assert [*astuple(result.volume_m3), *astuple(result.rt60_s)] == pytest.approx(expected, rel=2e-3)
 
 
 def test_a_format_1_checkpoint_resumes_and_tests(cli):

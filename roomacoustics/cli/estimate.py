@@ -1,13 +1,14 @@
 """Estimate the room from recordings of speech or music, each value with a 90% interval."""
 
 import argparse
+import functools
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from roomacoustics.audio import RECORDING_SUFFIXES, find_files, stream
+from roomacoustics.audio import RECORDING_SUFFIXES, find_files
 from roomacoustics.cli.options import OptionParser
 from roomacoustics.cli.plotting import Plotter, add_plot_option, settle_plot_option
 from roomacoustics.console import progress_bar, say
@@ -29,29 +30,37 @@ def run(arguments: Sequence[str]) -> int:
     model = load_model(options.model)
     if model.calibration.rooms == "simulated":
         say(f"{options.model} was calibrated on simulated rooms, so its intervals do not hold in real ones.")
-    plotter, rows, has_failed = Plotter(options.plot), [CSV_COLUMNS], False
+    plotter, rows, has_failed = Plotter(options.plot) if options.plot else None, [CSV_COLUMNS], False
     if options.csv is True:
         sys.stdout.write(csv_text(rows, newline="\n"))
-    for estimate in _estimates(options.paths, model, options.step):
-        if options.json:
-            print(json.dumps(json_object(estimate), allow_nan=False), flush=True)
-        elif options.csv is True:
-            print(csv_text(csv_rows(estimate), newline="\n"), end="", flush=True)
-        elif estimate.status == "ok":
-            print_estimate(estimate)
-        if isinstance(options.csv, Path):
-            rows += csv_rows(estimate)
-        if estimate.status != "ok":
-            has_failed = True
-            say(f"error: {estimate.message}")
-        elif options.plot:
-            from roomacoustics.reports.estimate_figure import draw_estimate  # Here, because matplotlib is slow.
-
-            plotter.save(draw_estimate(estimate), f"{Path(str(estimate.file)).stem}-estimate")
-    if isinstance(options.csv, Path):
-        write_bytes(options.csv, csv_text(rows).encode("utf-8-sig", "backslashreplace"))
-        say(f"Wrote {options.csv}")
+    try:
+        for estimate in _estimates(options.paths, model, options.step):
+            if isinstance(options.csv, Path):
+                rows += csv_rows(estimate)
+            _print(estimate, options)
+            has_failed |= estimate.status != "ok" or not (plotter is None or _plot(estimate, plotter))
+    finally:  # A batch that is stopped keeps what it has done.
+        if rows[1:]:
+            write_bytes(options.csv, csv_text(rows).encode("utf-8-sig", "backslashreplace"))
+            say(f"Wrote {options.csv}")
     return int(has_failed)
+
+
+def _print(estimate: Estimate, options: argparse.Namespace) -> None:
+    if options.json:
+        print(json.dumps(json_object(estimate), allow_nan=False), flush=True)
+    elif options.csv is True:
+        print(csv_text(csv_rows(estimate), newline="\n"), end="", flush=True)
+    elif estimate.status == "ok":
+        print_estimate(estimate)
+    if estimate.message:
+        say(estimate.message if estimate.status == "ok" else f"error: {estimate.message}")
+
+
+def _plot(estimate: Estimate, plotter: Plotter) -> bool:
+    from roomacoustics.reports.estimate_figure import draw_estimate  # Here, because matplotlib is slow.
+
+    return plotter.save(draw_estimate(estimate), Path(str(estimate.file)), "estimate")
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
@@ -67,9 +76,11 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     add_plot_option(parser, "the estimates")
     options = parser.parse_intermixed_args(arguments)
     if isinstance(options.csv, Path) and options.csv.suffix.lower() != ".csv":
+        if not options.csv.exists() and options.csv.suffix.lower() not in RECORDING_SUFFIXES:
+            parser.error(f"{options.csv} is neither a recording nor a name that ends in .csv")
         options.paths.insert(0, options.csv)
         options.csv = True
-    settle_plot_option(parser, options, RECORDING_SUFFIXES)
+    settle_plot_option(parser, options, arguments, RECORDING_SUFFIXES)
     if options.json and options.csv is True:
         parser.error("--json and --csv cannot both be printed; give --csv a FILE.csv")
     if isinstance(options.csv, Path):
@@ -90,18 +101,19 @@ def _prepare_table(path: Path) -> None:
 
 def _estimates(paths: Sequence[Path], model: "RoomModel", step_s: float | None) -> Iterator[Estimate]:
     files = [file for path in paths for file in (path.is_dir() and [*find_files(path, RECORDING_SUFFIXES)]) or [path]]
-    with progress_bar("Estimating") as show:
+    with progress_bar("Estimating", len(files)) as show:
         for done, file in enumerate(files):
-            yield _estimate(file, model, step_s, lambda share, done=done: show((done + share) / len(files)))  # type: ignore[misc]
-            show((done + 1) / len(files))
+            yield _estimate(file, model, step_s, functools.partial(show, done))
+            show(done, 1)
 
 
 def _estimate(file: Path, model: "RoomModel", step_s: float | None, show: Callable[[float], None]) -> Estimate:
     from roomacoustics.estimation import estimate_blocks
+    from roomacoustics.inference.recordings import RecordingFile
 
     if file.is_dir():
         return Estimate(file=str(file), status="missing", message=f"{file} holds no audio or video files")
     try:
-        return estimate_blocks(str(file), stream(file, show), model, step_s)
+        return estimate_blocks(str(file), RecordingFile(file, show), model, step_s)
     except AudioError as error:
         return Estimate(file=str(file), status=error.code, message=str(error))

@@ -27,6 +27,7 @@ from roomacoustics.inference.graph import graph_bytes, require_exporter
 from roomacoustics.inference.model import RoomModel
 from roomacoustics.training.calibrating import calibrate
 from roomacoustics.training.checkpoints import KEY, read_checkpoint
+from roomacoustics.training.runs import LAST, is_run
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -41,6 +42,9 @@ def run(arguments: Sequence[str]) -> int:
     is_exported = options.checkpoint == "bundled" or Path(options.checkpoint, WEIGHTS).is_file()
     if is_exported and options.root:
         parser.error("a model folder keeps its calibration, so --data.root has no use")
+    source = Path(options.checkpoint)
+    if source.is_dir() and not is_exported and not any(source.glob(f"*/{LAST}")) and not is_run(source):
+        raise UserError(f"{source}: holds no run; give a folder that `roomacoustics fit` wrote, or a checkpoint")
     require_empty_folder(options.out)
     if options.onnx:
         require_exporter()

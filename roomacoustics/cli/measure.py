@@ -33,7 +33,7 @@ def run(arguments: Sequence[str]) -> int:
             if not options.json:
                 print_measurement(measurement, _title(measurement))
             if options.plot:
-                _plot(measurement, analysis, options, plotter)
+                has_failed |= not _plot(measurement, analysis, options, plotter)
     return int(has_failed)
 
 
@@ -47,7 +47,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--json", action="store_true", help="print one JSON object per response")
     add_plot_option(parser, "the decay curves")
     options = parser.parse_intermixed_args(arguments)
-    settle_plot_option(parser, options, RESPONSE_SUFFIXES)
+    settle_plot_option(parser, options, arguments, RESPONSE_SUFFIXES)
     return options
 
 
@@ -76,14 +76,14 @@ def _title(measurement: Measurement) -> str:
     return f"{measurement.file} ({measurement.sample_rate_hz} Hz{which})"
 
 
-def _plot(measurement: Measurement, analysis: ResponseAnalysis, options: argparse.Namespace, plotter: Plotter) -> None:
+def _plot(measurement: Measurement, analysis: ResponseAnalysis, options: argparse.Namespace, plotter: Plotter) -> bool:
     # Here, because matplotlib takes as long to import as a response takes to measure.
     from roomacoustics.reports.decay_figure import draw_decays
 
     bands = THIRD_OCTAVES if options.third_octave else OCTAVES
-    channel = f"-{measurement.channel}" if options.channel != 0 else ""
+    channel = f"{measurement.channel}-" if options.channel != 0 else ""
     figure = draw_decays(_title(measurement), analysis, list(bands.values()))
-    plotter.save(figure, f"{Path(str(measurement.file)).stem}{channel}-decay")
+    return plotter.save(figure, Path(str(measurement.file)), f"{channel}decay")
 
 
 def _rounded(value: Any) -> Any:

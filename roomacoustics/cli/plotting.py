@@ -2,14 +2,18 @@
 
 import argparse
 import itertools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from roomacoustics.audio import find_files
 from roomacoustics.console import say
+from roomacoustics.errors import UserError
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_MAX_STEM_CHARACTERS = 160
 
 
 def add_plot_option(parser: argparse.ArgumentParser, subject: str) -> None:
@@ -23,16 +27,19 @@ def add_plot_option(parser: argparse.ArgumentParser, subject: str) -> None:
     )
 
 
-def settle_plot_option(parser: argparse.ArgumentParser, options: argparse.Namespace, inputs: frozenset[str]) -> None:
+def settle_plot_option(
+    parser: argparse.ArgumentParser, options: argparse.Namespace, arguments: Sequence[str], inputs: frozenset[str]
+) -> None:
     """Leave `options.plot` a place to draw into, and `options.paths` not empty. `inputs` are their suffixes."""
     where = options.plot
+    before = itertools.takewhile(lambda argument: not argument.startswith("--p"), arguments)
+    is_destination = set(map(Path, before)) & set(options.paths) or (where == Path() and options.paths)
     if where is True:
         options.plot = Path()
-    # In `--plot hall.wav` and `--plot rooms/`, the path is an input.
-    elif where and (where != Path() or not options.paths):  # noqa: SIM102
-        if where.suffix.lower() in inputs or any(find_files(where, inputs)):
-            options.paths.insert(0, where)
-            options.plot = Path()
+    # In `--plot hall.wav` and `--plot rooms/`, the path is an input. In `hall.wav --plot rooms/` it is not.
+    elif where and (where.suffix.lower() in inputs or (not is_destination and any(find_files(where, inputs)))):
+        options.paths.insert(0, where)
+        options.plot = Path()
     if not options.paths:
         parser.error("give at least one file or folder")
 
@@ -44,13 +51,19 @@ class Plotter:
         self.where = where
         self.taken: set[Path] = set()
 
-    def save(self, figure: "Figure", name: str) -> None:
-        """`name` is for when `where` is a folder."""
+    def save(self, figure: "Figure", source: Path, ending: str) -> bool:
+        """Whether it could be written. In a folder, it is named after the file that it shows."""
         from roomacoustics.reports.images import IMAGE_SUFFIXES, save_figure
 
-        path = self.where if self.where.suffix.lower() in IMAGE_SUFFIXES else self.where / f"{name}.png"
+        name = f"{source.stem[:_MAX_STEM_CHARACTERS]}-{ending}.png"
+        path = self.where if self.where.suffix.lower() in IMAGE_SUFFIXES else self.where / name
         numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
         path = next(candidate for candidate in itertools.chain([path], numbered) if candidate not in self.taken)
         self.taken.add(path)
-        save_figure(figure, path)
+        try:
+            save_figure(figure, path)
+        except (OSError, UserError) as error:
+            say(f"error: {source} is not drawn: {error}")
+            return False
         say(f"Drew {path}")
+        return True

@@ -1,20 +1,19 @@
 """From blocks of a recording as it was saved to a model's readings, in memory that does not grow with its length."""
 
 import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from roomacoustics.audio import SAMPLE_RATE_HZ, Audio, resample_stream
+from roomacoustics.audio import SAMPLE_RATE_HZ, Audio
 from roomacoustics.inference.model import Readings, RoomModel
+from roomacoustics.inference.recordings import mono_stream
 from roomacoustics.inference.silences import SilenceCutter
 
 MIN_RECORDING_S = 1.0
 _WINDOWS_PER_BATCH = 8
-_LEVEL_FRAME_S = 0.1
-_SWITCH_RATIO = 4
 
 
 class Heard(NamedTuple):
@@ -39,7 +38,7 @@ def listen(model: RoomModel, blocks: Iterable[Audio]) -> Heard:
         with torch.autocast("cpu", enabled=False):
             numbers.extend(torch.cat(model.read(torch.from_numpy(signal)[None]), -1).flatten().tolist())
 
-    for piece in cutter.cut(resample_stream(one_channel(blocks))):
+    for piece in cutter.cut(mono_stream(blocks)):
         pending, samples = np.concatenate([pending, piece]), samples + len(piece)
         # A whole window is held back, in case the last one must reach into what came before it.
         while len(pending) >= _WINDOWS_PER_BATCH * hop + window:
@@ -53,24 +52,3 @@ def listen(model: RoomModel, blocks: Iterable[Audio]) -> Heard:
     times_s = cutter.times_s(np.stack([starts, (starts + ends) // 2, ends - 1]))
     readings = Readings(*table.split(len(model.targets), 1))
     return Heard(cutter.samples / SAMPLE_RATE_HZ, samples / SAMPLE_RATE_HZ, readings, times_s)
-
-
-def one_channel(blocks: Iterable[Audio]) -> Iterator[Audio]:
-    """The channel whose power varies most, without its offset.
-
-    A mean of channels can cancel itself, and makes a room sound drier than any one microphone hears it. The
-    loudest channel may be a dead one's hum.
-    """
-    chosen, offsets = 0, None
-    for channels, rate_hz in blocks:
-        if offsets is None or len(offsets) != len(channels):
-            chosen, offsets = 0, channels.mean(axis=1, dtype=np.float64).astype(np.float32)
-        frame = round(_LEVEL_FRAME_S * rate_hz)
-        if len(channels) > 1 and (frames := channels.shape[1] // frame) > 1:
-            liveliness = [
-                signal[: frames * frame].astype(np.float64).reshape(frames, frame).var(axis=1).std()
-                for signal in channels
-            ]
-            if max(liveliness) > _SWITCH_RATIO * liveliness[chosen]:
-                chosen = int(np.argmax(liveliness))
-        yield Audio((channels[chosen] - offsets[chosen])[None], rate_hz)

@@ -19,7 +19,7 @@ class Quantities:
     """Each is None if the model does not give it, or if `status` is not `ok`."""
 
     status: str
-    """`ok`, or a code beside a `message`."""
+    """`ok`, or a code that `message` explains."""
     message: str | None = None
     volume_m3: Interval | None = None
     rt60_s: Interval | None = None

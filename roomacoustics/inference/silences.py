@@ -12,7 +12,6 @@ _FRAME = SAMPLE_RATE_HZ // 100
 _BLOCK = 30 * SAMPLE_RATE_HZ
 _SILENT_BELOW_DB = 50
 _MIN_SILENT_FRAMES = 50
-_CLICK_FRAMES = 10
 
 
 class SilenceCutter:
@@ -69,6 +68,7 @@ def _frame_powers(block: np.ndarray) -> np.ndarray:
 def _silent_frames(powers: np.ndarray) -> np.ndarray:
     if len(powers) < _MIN_SILENT_FRAMES:
         return np.zeros(len(powers), bool)
-    loud = np.partition(powers, -_CLICK_FRAMES)[-_CLICK_FRAMES]
+    # The level that is reached for half a second in all, which a knock is not.
+    loud = np.partition(powers, -_MIN_SILENT_FRAMES)[-_MIN_SILENT_FRAMES]
     starts_silence = sliding_window_view(powers <= loud * 10 ** (-_SILENT_BELOW_DB / 10), _MIN_SILENT_FRAMES).all(1)
     return np.convolve(starts_silence, np.ones(_MIN_SILENT_FRAMES)) > 0

@@ -5,7 +5,7 @@ from typing import Any
 
 from roomacoustics.console import print_table
 from roomacoustics.inference.results import Estimate, Interval, Quantities
-from roomacoustics.targets import BAND_RT60, C50, DRR, RT60, TARGETS, VOLUME, Target
+from roomacoustics.targets import BAND_RT60, C50, C80, DRR, RT60, TARGETS, VOLUME, Target
 
 CSV_COLUMNS: list[Any] = [
     *("file", "status", "start_s", "end_s"),
@@ -34,7 +34,7 @@ def csv_rows(estimate: Estimate) -> list[list[Any]]:
 def print_estimate(estimate: Estimate) -> None:
     rows = [
         (_title(target), f"{format_value(interval.value, target)} {target.unit:2}", _bounds(interval, target))
-        for target in TARGETS.values()
+        for target in (VOLUME, RT60, *BAND_RT60.values(), C50, C80, DRR)
         if (interval := estimate.interval(target.name))
     ]
     print_table(f"{estimate.file} ({estimate.seconds:.1f} s)", ("", "Estimate", "90% interval"), rows)

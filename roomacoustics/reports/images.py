@@ -1,6 +1,7 @@
 """What all figures share."""
 
 import io
+import warnings
 from pathlib import Path
 
 from matplotlib.axes import Axes
@@ -16,7 +17,9 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 
 def image_bytes(figure: Figure, kind: str = "png") -> bytes:
     image = io.BytesIO()
-    figure.savefig(image, format=kind)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # In a file's name; it is drawn as a box.
+        figure.savefig(image, format=kind)
     return image.getvalue()
 
 
