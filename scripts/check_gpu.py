@@ -12,6 +12,7 @@ import timm
 import torch
 from bare_trainer import bare_trainer
 from lightning import Callback, Trainer
+from lightning.fabric.utilities import move_data_to_device
 from measuring import parser_for, report
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -48,7 +49,7 @@ def half_dtype(device: torch.device) -> torch.dtype:
 
 @torch.no_grad()
 def differences(model: AST, batch: Ingredients, device: torch.device) -> dict[str, float]:
-    here, there = mix(batch), mix(Ingredients(*(part.to(device) for part in batch)))
+    here, there = mix(batch), mix(move_data_to_device(batch, device))
     twin, bands = copy.deepcopy(model).to(device), model.front_end.settings.bands
     loss = model.training_step(here).item()
     with torch.autocast(device.type, half_dtype(device)):

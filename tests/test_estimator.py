@@ -17,6 +17,7 @@ from roomacoustics.data.capture import Capture, draw_capture, transform_code
 from roomacoustics.data.generated import Simulation
 from roomacoustics.data.mixing import mix
 from roomacoustics.data.module import RoomDataModule
+from roomacoustics.targets import TARGETS
 from roomacoustics.training.muon import orthogonalise
 
 AUGMENTATION = Augmentation(6, 1, 1, music_share=0.2, noise_only_share=0.1, pause_share=0.1, capture_share=0.3)
@@ -24,6 +25,7 @@ AUGMENTATION = Augmentation(6, 1, 1, music_share=0.2, noise_only_share=0.1, paus
 
 def prepared(corpus, **settings):
     data = RoomDataModule(corpus, simulation=Simulation(rooms=6), augmentation=AUGMENTATION, seed=0, **settings)
+    data.targets = list(TARGETS)
     data.prepare_splits(["train", "val"])
     return data
 
@@ -64,6 +66,10 @@ def test_held_out_volumes_never_reach_training(corpus):
     rooms = datasets["train"].planner.sources.rooms
     assert {r.labels["volume_m3"] for room in rooms for r in room.responses + room.variants} == {None}
     assert datasets["val"].planner[0].labels["volume_m3"]
+
+
+def test_the_built_in_rooms_get_no_variants():
+    assert not any(room.variants for room in prepared(None).rooms())
 
 
 def test_a_telephone_keeps_its_band_alone():

@@ -165,7 +165,8 @@ def test_measure_and_the_training_labels_agree(corpus):
     entry = read_entries(corpus, RESPONSES)[0]
     measurement = roomacoustics.measure(entry.path)
     labels = prepare_response(entry).labels
-    expected = np.array([getattr(measurement, name) for name in labels], float)
+    measured = vars(measurement) | {f"rt60_{hz}_s": value for hz, value in measurement.rt60_bands_s.items()}
+    expected = np.array([measured[name] for name in labels], float)
     np.testing.assert_allclose(np.array(list(labels.values()), float), expected, atol=1e-3)
     assert labels["rt60_s"]
     with pytest.raises(dataclasses.FrozenInstanceError):

@@ -6,9 +6,9 @@ import timm
 import torch
 import yaml
 from helpers import RATE
+from lightning.fabric.utilities import move_data_to_device
 
 from roomacoustics.cli.configs import packaged_configs
-from roomacoustics.data.clips import Ingredients
 from roomacoustics.data.mixing import mix
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.errors import UsageError
@@ -146,7 +146,7 @@ def test_a_step_never_reads_a_value_back_from_the_device(name, corpus):
     # Meta tensors have no values, so reading one, or a shape that depends on one, raises.
     data = RoomDataModule(corpus, batch_size=2, simulated_share=0, seed=0)
     data.setup("fit")
-    ingredients = Ingredients(*(part.to("meta") for part in next(iter(data.train_dataloader()))))
+    ingredients = move_data_to_device(next(iter(data.train_dataloader())), torch.device("meta"))
     model = SMALL_MODELS[name]().to("meta")
     with mock.patch("torch.autocast", return_value=contextlib.nullcontext()):
         model.training_step(mix(ingredients)).backward()

@@ -37,7 +37,7 @@ from roomacoustics.data.sources import (
 )
 from roomacoustics.data.volume_line import line_through
 from roomacoustics.errors import UserError, require
-from roomacoustics.targets import TARGETS, VOLUME, Sound
+from roomacoustics.targets import RT60, VOLUME, Sound
 
 _SPLITS_OF_STAGE = {"fit": SPLITS, "validate": ("val",), "test": ("test",)}
 
@@ -109,7 +109,8 @@ class RoomDataModule(LightningDataModule):
         """The fingerprints of the measured training rooms."""
         self.volume_lines: dict[str, dict[str, float] | None] = {}
         """For each scored split, the line through the rooms that were known before it."""
-        self.targets: Sequence[str] = list(TARGETS)
+        self.targets: Sequence[str] = [VOLUME.name, RT60.name]
+        """The labels that clips carry. Under a trainer, those of its model."""
         self.datasets: dict[str, ClipDataset] = {}
 
     @property
@@ -229,9 +230,11 @@ class RoomDataModule(LightningDataModule):
     def _training_sources(self, sources: Sources) -> Sources:
         if self.root and self.hold_out_volumes:
             sources = replace(sources, rooms=[room.without_volume() for room in sources.rooms])
-        if not self.augmentation.music_share:
-            return with_variants(sources, self.augmentation)
-        sources = with_variants(replace(sources, music=music_sources(self.root, "train")), self.augmentation)
+        # Without a corpus all rooms are simulated, and those are varied enough.
+        settings = self.augmentation if self.root else replace(self.augmentation, room_variants=0)
+        if not settings.music_share:
+            return with_variants(sources, settings)
+        sources = with_variants(replace(sources, music=music_sources(self.root, "train")), settings)
         return replace(sources, music={**sources.music, SYNTHETIC_ARTIST: synthetic_music_bank("train")})
 
     def _labelled(self, rooms: list[Room]) -> list[Room]:
