@@ -1,6 +1,6 @@
 """The quantities that models estimate: each one's name, unit and default range."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 Sound = Literal["speech", "music", "noise"]
@@ -32,3 +32,11 @@ BAND_RT60 = {
 }
 
 TARGETS = {target.name: target for target in (VOLUME, RT60, C50, C80, DRR, *BAND_RT60.values())}
+"""The project's own definitions. The bundled model gives them all, in this order."""
+
+BAND_MEANS = {
+    f"band_mean_{target.name}": replace(target, name=f"band_mean_{target.name}", title=f"Band-mean {target.title}")
+    for target in (RT60, C50, C80, DRR)
+}
+"""Those of Callens and Cernak: each is a mean over the octaves from 125 Hz to 4 kHz."""
+ALL_TARGETS = TARGETS | BAND_MEANS

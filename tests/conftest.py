@@ -10,7 +10,8 @@ import soundfile
 from helpers import RATE, SHARED, decaying_noise
 
 from roomacoustics.cli.main import main
-from roomacoustics.data.synthetic import synthesise_noise, synthesise_talker
+from roomacoustics.data import generated
+from roomacoustics.data.synthetic import synthesise_music, synthesise_noise, synthesise_talker
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -24,7 +25,15 @@ def private_environment(tmp_path_factory):
         for name in ("ROOMACOUSTICS_CACHE", "NETRC", "WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
             patch.setenv(name, str(folder / name.lower()))
         patch.setenv("WANDB_MODE", "disabled")
+        patch.setitem(generated._PIECES, "train", 12)  # All 300 would take half a minute.
         yield
+
+
+@pytest.fixture(autouse=True)
+def few_resamples(monkeypatch, request):
+    """Only the tests of the metrics look at the intervals."""
+    if request.module.__name__ != "test_metrics":
+        monkeypatch.setattr("roomacoustics.training.metrics.RESAMPLES", 20)
 
 
 @pytest.fixture(scope="session")
@@ -36,11 +45,14 @@ def shared():
 
 @pytest.fixture(scope="session")
 def corpus(tmp_path_factory):
-    """Twelve rooms, nine speakers and three noises. room_0 has three responses, and room_1 no volume."""
+    """Twelve rooms, nine speakers, three noises and three pieces.
+
+    room_0 has three responses, and room_1 no volume.
+    """
     root = tmp_path_factory.mktemp("corpus")
     rng = np.random.default_rng(0)
     splits = ["train"] * 6 + ["val"] * 3 + ["test"] * 3
-    tables = {"rirs": [], "speech": [], "noise": []}
+    tables = {"rirs": [], "speech": [], "noise": [], "music": []}
 
     def add(table, name, signal, **cells):
         (root / table).mkdir(exist_ok=True)
@@ -63,6 +75,8 @@ def corpus(tmp_path_factory):
         add("speech", number, synthesise_talker(rng, 5), speaker=f"speaker_{number}", split=split)
     for split in ("train", "val", "test"):
         add("noise", split, synthesise_noise(rng, 3), split=split)
+    for split in ("train", "val", "test"):
+        add("music", split, synthesise_music(rng, 3), artist=f"artist_{split}", split=split)
     for table, rows in tables.items():
         with (root / f"{table}.csv").open("w", newline="") as file:
             writer = csv.DictWriter(file, list(rows[0]), lineterminator="\n")

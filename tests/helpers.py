@@ -21,6 +21,7 @@ SMALL = [
     *("--data.batch_size", "2", "--data.clips_per_epoch", "4"),
     *("--data.val_clips_per_room", "1", "--data.test_clips_per_room", "1"),
     *("--data.simulation.rooms", "6", "--data.simulation.held_out_rooms", "3"),
+    *("--data.scored_lengths_s", "[2]"),
     *("--trainer.max_epochs", "1", "--trainer.accelerator", "cpu"),
 ]
 

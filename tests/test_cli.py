@@ -27,15 +27,29 @@ def test_help_and_version_answer_without_torch(flag, answer, tmp_path):
     assert "torch" not in done.stderr
 
 
+OVERLAYS = {
+    "data_set_1.yaml": "quickstart.yaml",
+    "data_set_2.yaml": "quickstart.yaml",
+    "from_scratch.yaml": "ast_hour_joint.yaml",
+    "magnitude_only.yaml": "cnn_joint.yaml",
+    "music_only.yaml": "clarity_crnn2.yaml",
+    "with_music.yaml": "clarity_crnn2.yaml",
+}
+
+
 @pytest.mark.parametrize("config", packaged_configs())
-def test_every_config_trains_and_tests(cli, corpus, config, monkeypatch):
-    monkeypatch.setattr("roomacoustics.training.metrics.RESAMPLES", 20)
-    shallow = ["--model.pretrained", "false", "--model.depth", "1"] if config.startswith("ast") else []
-    assert not cli("fit", "--config", config, "--data.root", corpus, *SMALL, *shallow).out
+def test_every_config_trains_and_tests(cli, corpus, config):
+    base = OVERLAYS.get(config, config)
+    flags = ["--config", base, "--config", config, "--data.scored_clips", "null", "--data.scored_lengths_s", "[]"]
+    flags += ["--model.pretrained", "false"] * config.startswith("ast") + ["--model.depth", "1"] * base.startswith(
+        "ast"
+    )
+    assert not cli("fit", *flags, "--data.root", corpus, *SMALL).out
     metrics = json.loads(cli("test", "--json").out)
     assert metrics["rooms"] == "measured"
-    assert metrics["volume_m3"]["rooms"] == 3
-    assert ("rt60_s" in metrics) == ("volume" not in config)
+    assert metrics["sound"] == ("music" if config == "music_only.yaml" else "speech")
+    assert metrics["band_mean_c50_db" if base.startswith("clarity") else "volume_m3"]["rooms"] == 3
+    assert ("rt60_s" in metrics) == ("volume" not in base and "clarity" not in base)
 
 
 def test_the_full_pretrained_ast_trains_saves_resumes_and_tests_on_real_rooms(cli, shared, own_corpus):
@@ -79,7 +93,7 @@ def test_test_names_the_best_checkpoint_of_the_newest_run_and_reports(cli, corpu
         assert metrics[target]["mean_mult"] == pytest.approx(10 ** np.abs(estimates - labels).mean(), rel=1e-4)
         assert metrics[target]["pearson"] == pytest.approx(np.corrcoef(estimates, labels)[0, 1], abs=1e-3)
     page = (run / "test/report.html").read_text()
-    assert page.count('src="data:image/png') == page.count("src=") == 6
+    assert page.count('src="data:image/png') == page.count("src=") == 8
     assert "room_10" in page
 
     log = read_csv(only(run.glob("logs/*/metrics.csv")))

@@ -116,8 +116,7 @@ def test_a_resumed_estimator_ends_as_an_unbroken_one(cli, corpus):
     torch.testing.assert_close(load(only(Path("resumed").glob("*/checkpoints/last.ckpt")))["state_dict"], whole)
 
 
-def test_the_report_has_levels_bands_and_the_rt60_line(cli, corpus, monkeypatch):
-    monkeypatch.setattr("roomacoustics.training.metrics.RESAMPLES", 20)
+def test_the_report_has_levels_bands_and_the_rt60_line(cli, corpus):
     cli("fit", "--config", "fine_tune.yaml", "--data.root", corpus, *SMALL)
     table = cli("test").out
     folder = only(Path("runs").glob("*/test"))

@@ -59,6 +59,17 @@ def test_a_papers_model_exports_and_estimates_as_its_checkpoint_does(cli, corpus
     assert_graph_agrees("model/model.onnx", roomacoustics.load_model("model"))
 
 
+def test_a_clarity_network_exports_under_the_projects_own_names(cli, corpus):
+    cli("fit", "--config", "clarity_crnn2.yaml", "--data.root", corpus, *SMALL)
+    cli("export", "runs", "model", "--onnx")
+    module = ARCHITECTURES["Clarity"].load_from_checkpoint(best_checkpoint(), weights_only=True).eval()
+    room = roomacoustics.estimate(TALK[: 8 * RATE], RATE, model="model")
+    values = [room.rt60_s.value, room.c50_db.value, room.c80_db.value, room.drr_db.value]
+    assert values == pytest.approx(module(torch.from_numpy(TALK[: 8 * RATE])[None])[0].tolist(), abs=1e-3)
+    assert room.volume_m3 is None
+    assert_graph_agrees("model/model.onnx", roomacoustics.load_model("model"))
+
+
 def test_the_bundled_model_fine_tunes_resumes_and_exports(cli, corpus):
     cli("fit", "--config", "fine_tune.yaml", "--data.root", corpus, *SMALL, "--data.hold_out_volumes", "true")
     cli("fit", "--ckpt_path", "last", "--trainer.max_epochs", 2)
@@ -99,7 +110,7 @@ def test_export_overwrites_nothing_and_says_what_it_calibrated_on(cli, own_corpu
     ("old", "new", "cause"),
     [
         ('"format_version": 1', '"format_version": 2', "upgrade roomacoustics"),
-        ('"Estimator"', '"os.system"', "not one of Estimator, CNN"),
+        ('"Estimator"', '"os.system"', "not one of Estimator, "),
         ('"blocks": 4', '"blocks": 5', "damaged"),
         ('"blocks": 4', '"blocks": 400000000', "blocks to 32"),
         ('"speech": ', '"speech": -', "reach must be positive"),

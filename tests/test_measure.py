@@ -164,7 +164,7 @@ def test_every_format_and_channel_gives_the_arrays_values(cli):
 def test_measure_and_the_training_labels_agree(corpus):
     entry = read_entries(corpus, RESPONSES)[0]
     measurement = roomacoustics.measure(entry.path)
-    labels = prepare_response(entry).labels
+    labels = {name: label for name, label in prepare_response(entry).labels.items() if "band_mean" not in name}
     measured = vars(measurement) | {f"rt60_{hz}_s": value for hz, value in measurement.rt60_bands_s.items()}
     expected = np.array([measured[name] for name in labels], float)
     np.testing.assert_allclose(np.array(list(labels.values()), float), expected, atol=1e-3)

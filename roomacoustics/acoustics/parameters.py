@@ -157,14 +157,17 @@ class ResponseAnalysis:
             raise Doubt(f"the decay meets the noise within {1000 * early_s:g} ms")
         return float(10 * np.log10((1 - late_share) / late_share))
 
-    def direct_to_reverberant_db(self) -> float:
-        noise_start = self.onset + max(len(self.decay(band, _ENERGY_RATIO_MIN_RANGE_DB).curve_db) for band in MID_BANDS)
+    def direct_to_reverberant_db(self, band: Band | None = None) -> float:
+        """For a band, the parts are cut and then filtered, or the filter's ringing would count as the room's."""
+        noise_start = self.onset + max(len(self.decay(mid, _ENERGY_RATIO_MIN_RANGE_DB).curve_db) for mid in MID_BANDS)
         peak = int(np.abs(self.response).argmax())
         reach = round(_DIRECT_S * self.sample_rate_hz)
         if peak - self.onset > reach:
             raise Doubt("the strongest peak comes more than 2.5 ms after the onset")
-        direct = np.sum(self.response[max(peak - reach, 0) : peak + reach + 1] ** 2)
-        reverberant = np.sum(self.response[peak + reach + 1 : noise_start] ** 2)
+        parts = [self.response[max(peak - reach, 0) : peak + reach + 1], self.response[peak + reach + 1 : noise_start]]
+        if band:
+            parts = [band.filter(np.pad(part, (0, self.sample_rate_hz // 10)), self.sample_rate_hz) for part in parts]
+        direct, reverberant = (np.sum(part**2) for part in parts)
         if not reverberant:
             raise Doubt("nothing follows the direct sound")
         return float(10 * np.log10(direct / reverberant))
@@ -173,8 +176,17 @@ class ResponseAnalysis:
 def measure_labels(response: np.ndarray, sample_rate_hz: int) -> dict[str, float | None]:
     """Every target but the volume, by name, as banks store them."""
     analysis = ResponseAnalysis(response, sample_rate_hz)
-    bands = {target.name: functools.partial(analysis.band_rt60_s, OCTAVES[hz]) for hz, target in BAND_RT60.items()}
-    labels = vars(analysis.labels()) | dict.fromkeys(bands) | _gather(**bands)
+    octaves = [OCTAVES[band_hz] for band_hz in BAND_RT60]
+    more: dict[str, Callable[[], float]]
+    more = {target.name: functools.partial(analysis.band_rt60_s, OCTAVES[hz]) for hz, target in BAND_RT60.items()}
+    more |= {
+        "band_mean_c50_db": lambda: _mean(analysis.clarity_db(band, 0.05) for band in octaves),
+        "band_mean_c80_db": lambda: _mean(analysis.clarity_db(band, 0.08) for band in octaves),
+        "band_mean_drr_db": lambda: _mean(map(analysis.direct_to_reverberant_db, octaves)),
+    }
+    labels = vars(analysis.labels()) | dict.fromkeys(more) | _gather(**more)
+    times_s: list = [labels[target.name] for target in BAND_RT60.values()]
+    labels["band_mean_rt60_s"] = None if None in times_s else _mean(times_s)
     return {name: value for name, value in labels.items() if name != "reasons"}
 
 

@@ -68,13 +68,13 @@ def _from_run(options: argparse.Namespace) -> tuple[RoomModel, Description]:
         raise UserError(f"{data.root}: the run's corpus is not there, and calibration needs one; give --data.root")
     say(f"Exporting {cli.checkpoint}")
     cli.model.load_state_dict(checkpoint["state_dict"])
-    data.targets = cli.model.targets
-    data.prepare_splits(["val"])
-    data.load_state_dict(checkpoint[type(data).__name__])
-
     architecture = checkpoint[KEY]["architecture"]
     settings = {name: cli.model.hparams[name] for name in SETTINGS[architecture]}
     network = build_network(architecture, settings, cli.model.core.state_dict())
+    # Whatever a run trained or scored on, its intervals are for speech and the project's own definitions.
+    data.targets, data.scored_sound = network.targets, "speech"
+    data.prepare_splits(["val"])
+    data.load_state_dict(checkpoint[type(data).__name__])
     model = calibrate(network.cuda() if torch.cuda.is_available() else network, data).cpu()
     return model, Description(architecture, settings, data.clip_s, data.clips_seen, sorted(data.trained_on))
 

@@ -34,7 +34,16 @@ from roomacoustics.training.recording import Recorder
 from roomacoustics.training.saving import Checkpointing, KeepBestAndLast
 from roomacoustics.training.tracking import Tracking
 
-_VALIDATION_KEYS = ("root", "clip_s", "noises", "snrs_db", "val_clips_per_room")
+_VALIDATION_KEYS = (
+    "root",
+    "clip_s",
+    "noises",
+    "snrs_db",
+    "val_clips_per_room",
+    "scored_clips",
+    "scored_sound",
+    "max_rt60_s",
+)
 _TRAINER_DEFAULTS = {
     "default_root_dir": runs.DEFAULT_ROOT,
     "num_sanity_val_steps": 0,
@@ -167,7 +176,8 @@ class RoomCLI(LightningCLI):
         if not self.is_fit:
             return run
         # Training overwrites the folder's checkpoints, so it must go on from the last, with comparable losses.
-        validates_alike = all(data[key] == self.stored["data"].get(key) for key in _VALIDATION_KEYS)
+        stored = {"scored_sound": "speech", **self.stored["data"]}
+        validates_alike = all(data[key] == stored.get(key) for key in _VALIDATION_KEYS)
         return run if self.checkpoint.name == runs.LAST.name and validates_alike else None
 
     def _plain_config(self) -> dict[str, Any]:

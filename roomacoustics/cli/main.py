@@ -15,6 +15,7 @@ COMMANDS = {
     "fit": "train a model: roomacoustics fit --config quickstart.yaml",
     "validate": "score a checkpoint on the validation rooms",
     "test": "score a checkpoint on the test rooms; by default the best of the newest run",
+    "compare": "tables and figures over several tested runs, with paired intervals",
     "export": "write a run as a model folder for `estimate --model`, and as ONNX",
     "measure": "ISO 3382 parameters of impulse responses",
     "data": "build, check and listen to a corpus: download, import, check, render",

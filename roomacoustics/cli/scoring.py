@@ -8,11 +8,12 @@ import numpy as np
 from roomacoustics.cli.lightning import RoomCLI
 from roomacoustics.console import say
 from roomacoustics.errors import UserError
-from roomacoustics.files import write_csv, write_json, write_text
+from roomacoustics.files import write_text
 from roomacoustics.reports.figures import draw_figures
 from roomacoustics.reports.page import render_page
-from roomacoustics.reports.results import Results
+from roomacoustics.reports.results import Results, write_results
 from roomacoustics.reports.terminal import print_results
+from roomacoustics.training.cost import measure_cost
 from roomacoustics.training.evaluation import collect_results
 from roomacoustics.training.tracking import log_figures
 
@@ -31,11 +32,13 @@ def score(command: str, split: str, arguments: Sequence[str]) -> int:
             raise UserError(f"{cli.checkpoint}: its estimates are not finite; its training has diverged")
         results = collect_results(
             cli.model.scored,
+            cli.model.scored_by_length,
             cli.datamodule,
             split,
             architecture=type(cli.model).__name__,
             checkpoint=str(cli.checkpoint),
             clips_seen=cli.datamodule.clips_seen,
+            cost=measure_cost(cli.model, cli.datamodule.datasets[split].clip_samples),
         )
         _write_report(results, cli)
     if cli.config.json:
@@ -49,8 +52,7 @@ def score(command: str, split: str, arguments: Sequence[str]) -> int:
 def _write_report(results: Results, cli: RoomCLI) -> None:
     folder = cli.recorder.folder
     figures = {target.name: draw_figures(results, target) for target in results.targets}
-    write_json(folder / "metrics.json", results.metrics, indent=2)
-    write_csv(folder / "predictions.csv", results.predictions)
+    write_results(folder, results)
     write_text(folder / "report.html", render_page(results, figures))
     if cli.recorder.wandb:
         split = results.metrics["split"]

@@ -40,7 +40,9 @@ _TEXT_KEYS = {
     "project",
     "root",
     "schedule",
+    "scored_sound",
     "val_check_interval",
+    "variant",
 }
 
 

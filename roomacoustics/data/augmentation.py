@@ -31,10 +31,12 @@ class Augmentation:
         room_variants: Altered copies of each measured response: scaled in size, damped, and nearer or farther.
         speech_variants: Copies of each speech recording at another speed.
         sound_variants: Copies of each noise and music recording at another speed and with another colouring.
-        music_share: Clips of music in place of speech. Half of it is synthetic notes.
+        music_share: Clips of music in place of speech.
+        synthetic_music_share: The share of that music which is synthetic notes, where the corpus has music.
         noise_only_share: Clips of noise alone, which have no labels.
         pause_share: Clips whose talker or player stops for a while.
         capture_share: Clips that pass through a poor microphone, telephone band, clipping, a codec or an edit.
+        spec_augment_share: Clips without noise or other effects that are warped and masked by SpecAugment.
     """
 
     room_variants: int = 0
@@ -44,11 +46,13 @@ class Augmentation:
     noise_only_share: float = 0.0
     pause_share: float = 0.0
     capture_share: float = 0.0
+    synthetic_music_share: float = 0.5
+    spec_augment_share: float = 0.0
 
     def __post_init__(self) -> None:
         counts = (self.room_variants, self.speech_variants, self.sound_variants)
         require(min(counts) >= 0, "the numbers of variants in data.augmentation must not be negative")
-        shares = (self.music_share, self.noise_only_share, self.pause_share, self.capture_share)
+        shares = [value for name, value in vars(self).items() if name.endswith("_share")]
         require(all(0 <= share <= 1 for share in shares), "the shares in data.augmentation must be from 0 to 1")
 
 

@@ -38,6 +38,8 @@ class Ingredients(NamedTuple):
     sounds: Tensor
     """Indices into `SOUNDS`."""
     captures: list[Capture | None]
+    deformed: tuple[Tensor, Tensor] | None = None
+    """The rows that get SpecAugment, and each one's `Deformation`."""
 
 
 class ClipDataset(Dataset):
@@ -61,6 +63,7 @@ class ClipDataset(Dataset):
             _wrap(plan.response.stored.samples(), response[row])
             self._cut_noise(plan, noise[row])
         labels = [[plan.labels[target] for target in self.targets] for plan in plans]
+        deformed = {row: plan.deformation for row, plan in enumerate(plans) if plan.deformation}
         return Ingredients(
             speech=torch.from_numpy(speech),
             response=torch.from_numpy(response),
@@ -70,6 +73,7 @@ class ClipDataset(Dataset):
             numbers=torch.tensor(numbers),
             sounds=torch.tensor([SOUNDS.index(plan.sound) for plan in plans]),
             captures=[plan.capture for plan in plans],
+            deformed=(torch.tensor(list(deformed)), torch.tensor(list(deformed.values()))) if deformed else None,
         )
 
     def _cut_speech(self, plan: Plan, out: np.ndarray) -> None:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from roomacoustics.data.clips import Ingredients
+from roomacoustics.data.spec_augment import spec_augment
 
 
 class Clips(NamedTuple):
@@ -23,6 +24,9 @@ def mix(batch: Ingredients) -> Clips:
     wet = torch.fft.irfft(spectrum, batch.speech.shape[1])[:, -batch.noise.shape[1] :]
     noise_gain = 10 ** (-batch.snr_db[:, None] / 20) / _rms(batch.noise)
     audio = (wet / _rms(wet)).addcmul_(batch.noise, noise_gain)
+    if batch.deformed:
+        rows, deformations = batch.deformed
+        audio[rows] = spec_augment(audio[rows], deformations.float())
     for row, capture in enumerate(batch.captures):
         if capture:
             audio[row] = capture.apply(audio[row])

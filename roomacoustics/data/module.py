@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import joblib
 import torch
@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader, DistributedSampler, Sampler
 from roomacoustics.console import say
 from roomacoustics.corpora.manifest import RESPONSES, SPLITS
 from roomacoustics.data.augmentation import Augmentation, with_variants
+from roomacoustics.data.bank import Stored
 from roomacoustics.data.clips import ClipDataset, Ingredients, as_batch
 from roomacoustics.data.generated import Simulation, synthetic_music_bank
 from roomacoustics.data.mixing import Clips, mix
@@ -48,7 +49,7 @@ class RoomDataModule(LightningDataModule):
     Args:
         root: A corpus folder. Without one, the built-in simulated corpus is used.
         batch_size: Clips per step and process.
-        clips_per_epoch: Training clips between validations, over all processes. No clip comes twice.
+        clips_per_epoch: Training clips between validations, over all processes.
         val_clips_per_room: Clips scored for each validation room.
         test_clips_per_room: Clips scored for each test room.
         clip_s: The length of a clip.
@@ -59,6 +60,11 @@ class RoomDataModule(LightningDataModule):
         augmentation: What training clips get beyond that. By default, nothing.
         hold_out_volumes: Learn volume from simulated rooms alone, so that `export` can fit it to the measured
             training rooms as well as the validation rooms. Wise where few rooms have a known volume.
+        fixed_clips: Train on only this many clips, again and again, in place of an endless stream.
+        scored_clips: About this many in each scored split, in place of so many for each room.
+        scored_sound: What validation and test clips are of.
+        scored_lengths_s: `test` also scores each clip cut to these lengths, and padded with zeros.
+        max_rt60_s: Leave responses that ring for longer out of every split.
         workers: Loader processes. By default up to 8 beside a GPU, and none on a CPU, whose cores the
             network needs.
         seed: The seed of the training stream; by default the run's. Scored clips never depend on it.
@@ -80,6 +86,11 @@ class RoomDataModule(LightningDataModule):
         seed: int | None = None,
         augmentation: Augmentation = Augmentation(),  # noqa: B008
         hold_out_volumes: bool = False,
+        fixed_clips: int | None = None,
+        scored_clips: int | None = None,
+        scored_sound: Literal["speech", "music"] = "speech",
+        scored_lengths_s: Sequence[float] = (1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0),
+        max_rt60_s: float | None = None,
     ) -> None:
         super().__init__()
         require(
@@ -91,6 +102,10 @@ class RoomDataModule(LightningDataModule):
         require(noises and snrs_db, "data.noises and data.snrs_db need at least one entry each")
         require(all(map(math.isfinite, snrs_db)), "data.snrs_db must be finite; 100 is as good as no noise")
         require((workers or 0) >= 0 and (seed or 0) >= 0, "data.workers and data.seed must not be negative")
+        require(
+            all(value is None or value > 0 for value in (fixed_clips, scored_clips, max_rt60_s, *scored_lengths_s)),
+            "data.fixed_clips, scored_clips, scored_lengths_s and max_rt60_s must be positive",
+        )
         self.root = None if root is None else Path(root)
         self.batch_size = batch_size
         self.clips_per_epoch = clips_per_epoch
@@ -102,6 +117,11 @@ class RoomDataModule(LightningDataModule):
         self.snrs_db = snrs_db
         self.augmentation = augmentation
         self.hold_out_volumes = hold_out_volumes
+        self.fixed_clips = fixed_clips
+        self.scored_clips = scored_clips
+        self.scored_sound = scored_sound
+        self.scored_lengths_s = sorted({length_s for length_s in scored_lengths_s if length_s <= clip_s})
+        self.max_rt60_s = max_rt60_s
         self.workers = workers
         self.seed = torch.initial_seed() if seed is None else seed
         self.clips_seen = 0
@@ -215,7 +235,11 @@ class RoomDataModule(LightningDataModule):
                 f"{' or '.join(self.targets)}; add such a room"
             )
         if split != "train":
-            return EvaluationPlanner(sources, noises, self.snrs_db, clips_per_room=self.clips_per_room[split])
+            if self.scored_sound == "music":
+                sources = replace(sources, music=self._music(split, 0 if self.root else 1))
+            count = self.clips_per_room[split]
+            count = math.ceil(self.scored_clips / len(sources.rooms)) if self.scored_clips else count
+            return EvaluationPlanner(sources, noises, self.snrs_db, clips_per_room=count, sound=self.scored_sound)
         return TrainingPlanner(
             sources,
             noises,
@@ -225,6 +249,7 @@ class RoomDataModule(LightningDataModule):
             clips_per_epoch=self.clips_per_epoch,
             seed=self.seed,
             augmentation=self.augmentation,
+            fixed_clips=self.fixed_clips,
         )
 
     def _training_sources(self, sources: Sources) -> Sources:
@@ -234,10 +259,22 @@ class RoomDataModule(LightningDataModule):
         settings = self.augmentation if self.root else replace(self.augmentation, room_variants=0)
         if not settings.music_share:
             return with_variants(sources, settings)
-        sources = with_variants(replace(sources, music=music_sources(self.root, "train")), settings)
-        return replace(sources, music={**sources.music, SYNTHETIC_ARTIST: synthetic_music_bank("train")})
+        music = self._music("train", settings.synthetic_music_share if self.root else 1)
+        # Synthetic notes are, too.
+        synthetic = {artist: music.pop(artist) for artist in music.keys() & {SYNTHETIC_ARTIST}}
+        sources = with_variants(replace(sources, music=music), settings)
+        return replace(sources, music=sources.music | synthetic)
+
+    def _music(self, split: str, synthetic_share: float) -> dict[str, list[Stored]]:
+        music = music_sources(self.root, split)
+        if synthetic_share:
+            return music | {SYNTHETIC_ARTIST: synthetic_music_bank(split)}
+        if not music:
+            raise UserError(f"{self.root}: the {split} split has no music; add some with `data import music`")
+        return music
 
     def _labelled(self, rooms: list[Room]) -> list[Room]:
+        rooms = [room.up_to(self.max_rt60_s) for room in rooms] if self.max_rt60_s else rooms
         return [known for room in rooms if (known := room.labelled(self.targets)).responses]
 
     def _available_noises(self, split: str, sources: Sources) -> list[NoiseKind]:

@@ -13,12 +13,14 @@ from roomacoustics.data.augmentation import Augmentation
 from roomacoustics.data.bank import Stored
 from roomacoustics.data.capture import Capture, draw_capture
 from roomacoustics.data.sources import Response, Room, Sources
+from roomacoustics.data.spec_augment import Deformation, draw_deformation
 from roomacoustics.targets import Sound
 
 NoiseKind = Literal["white", "recorded", "babble"]
 NOISE_KINDS: tuple[NoiseKind, ...] = get_args(NoiseKind)
 BABBLE_TALKERS = 6
 SYNTHETIC_ARTIST = "(synthetic)"
+_DEFORMED_CLIPS_START = 2**40
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Plan:
     pause: tuple[float, float] | None = None
     """When the speaker stops and goes on again, as shares of the clip."""
     capture: Capture | None = None
+    deformation: Deformation | None = None
 
     @property
     def labels(self) -> dict[str, float | None]:
@@ -89,16 +92,18 @@ class Planner:
         response = responses[rng.integers(len(responses))]
         return Plan(room.name, response, self.speakers[speaker], noise, snr_db, babblers, rng)
 
-    def _with_music(self, plan: Plan) -> Plan:
-        """Half of it is synthetic where there are both kinds."""
+    def _with_music(self, plan: Plan, synthetic_share: float = 0) -> Plan:
         artists = [artist for artist in self.sources.music if artist != SYNTHETIC_ARTIST]
-        if SYNTHETIC_ARTIST in self.sources.music and (not artists or plan.rng.random() < 0.5):
+        if not artists or (synthetic_share and plan.rng.random() < synthetic_share):
             artists = [SYNTHETIC_ARTIST]
         return replace(plan, sound="music", speaker=artists[plan.rng.integers(len(artists))])
 
 
 class TrainingPlanner(Planner):
-    """An endless stream. Each kind of room gets its share exactly, and each room a turn before any gets two."""
+    """An endless stream, or `fixed_clips` of it over and over in new orders.
+
+    Each kind of room gets its share exactly, and each room a turn before any gets two.
+    """
 
     def __init__(
         self,
@@ -111,6 +116,7 @@ class TrainingPlanner(Planner):
         clips_per_epoch: int,
         seed: int,
         augmentation: Augmentation = Augmentation(),  # noqa: B008
+        fixed_clips: int | None = None,
     ) -> None:
         super().__init__(sources, noises, snrs_db)
         self.rooms = sources.rooms + simulated_rooms
@@ -119,26 +125,35 @@ class TrainingPlanner(Planner):
         self.clips_per_epoch = clips_per_epoch
         self.seed = seed
         self.augmentation = augmentation
+        self.fixed_clips = fixed_clips
 
     def __len__(self) -> int:
         return self.clips_per_epoch
 
     def __getitem__(self, clip: int) -> Plan:
-        simulated_so_far = math.floor(clip * self.simulated_share)
-        if math.floor((clip + 1) * self.simulated_share) > simulated_so_far:
-            rooms, turn = self.simulated_rooms, simulated_so_far
-        else:
-            rooms, turn = self.sources.rooms, clip - simulated_so_far
+        if self.fixed_clips:
+            lap, place = divmod(clip, self.fixed_clips)
+            clip = int(_shuffled(self.fixed_clips, self.seed, lap)[place])
+        # The others keep their numbers, so a data set with SpecAugment holds the one without.
+        is_deformed, number = _take_share(clip, self.augmentation.spec_augment_share)
+        if not is_deformed:
+            return self._augmented(self._plain(number))
+        plan = self._plain(_DEFORMED_CLIPS_START + number)
+        return replace(plan, noise="white", snr_db=math.inf, deformation=draw_deformation(plan.rng))
+
+    def _plain(self, clip: int) -> Plan:
+        is_simulated, turn = _take_share(clip, self.simulated_share)
+        rooms = self.simulated_rooms if is_simulated else self.sources.rooms
         lap, place = divmod(turn, len(rooms))
         rng = np.random.default_rng([self.seed, 0, clip])
         room = rooms[_shuffled(len(rooms), self.seed, lap)[place]]
-        return self._augmented(self._plan(room, int(rng.integers(len(self.conditions))), rng))
+        return self._plan(room, int(rng.integers(len(self.conditions))), rng)
 
     def _augmented(self, plan: Plan) -> Plan:
         shares, rng = self.augmentation, plan.rng
         sound, pause, capture = rng.random(3)
         if sound < shares.music_share:
-            plan = self._with_music(plan)
+            plan = self._with_music(plan, shares.synthetic_music_share)
         elif sound > 1 - shares.noise_only_share:
             plan = replace(plan, sound="noise")
         if pause < shares.pause_share:
@@ -174,6 +189,12 @@ class EvaluationPlanner(Planner):
         room_seed = zlib.crc32(room.name.encode())
         plan = self._plan(room, room_seed + turn, np.random.default_rng([room_seed, 1, turn]))
         return self._with_music(plan) if self.sound == "music" else plan
+
+
+def _take_share(number: int, share: float) -> tuple[bool, int]:
+    """Whether this item is among an evenly spread share of all, and its number among those like it."""
+    before = math.floor(number * share)
+    return (True, before) if math.floor((number + 1) * share) > before else (False, number - before)
 
 
 @functools.lru_cache(maxsize=8)

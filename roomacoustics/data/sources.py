@@ -1,7 +1,7 @@
 """What a split's clips are made of: its rooms, speakers and noise recordings."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -35,14 +35,17 @@ class Room:
 
     def labelled(self, targets: Sequence[str]) -> "Room":
         """The room with only those responses that have a label for one of the targets."""
+        return self._keeping(lambda labels: any(labels[target] is not None for target in targets))
 
-        def known(responses: list[Response]) -> list[Response]:
-            return [r for r in responses if any(r.labels[target] is not None for target in targets)]
-
-        return Room(self.name, known(self.responses), known(self.variants))
+    def up_to(self, rt60_s: float) -> "Room":
+        """The room without those responses that are known to ring for longer."""
+        return self._keeping(lambda labels: (labels["band_mean_rt60_s"] or labels["rt60_s"] or 0) <= rt60_s)
 
     def without_volume(self) -> "Room":
         return Room(self.name, [replace(r, labels={**r.labels, "volume_m3": None}) for r in self.responses])
+
+    def _keeping(self, is_wanted: Callable[[dict[str, float | None]], bool]) -> "Room":
+        return Room(self.name, *([r for r in each if is_wanted(r.labels)] for each in (self.responses, self.variants)))
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,7 @@ def _by_group(entries: Sequence[Entry], bank: Sequence[Stored]) -> dict[str, lis
 def _response(root: Path, entry: Entry, stored: Stored) -> Response:
     labels = {**stored.labels, "volume_m3": entry.volume_m3}
     if not entry.has_direct_sound:
-        labels["drr_db"] = None
+        labels["drr_db"] = labels["band_mean_drr_db"] = None
     return Response(entry.path.as_posix().removeprefix(f"{root.as_posix()}/"), stored, labels)
 
 

@@ -26,6 +26,7 @@ CONFIG, WEIGHTS, GRAPH = "config.json", "model.safetensors", "model.onnx"
 _PAPER_SETTINGS = ("joint", "features", "volume_range_m3", "rt60_range_s")
 SETTINGS = {
     "Estimator": ("channels", "hidden", "blocks"),
+    "Clarity": ("variant",),
     "CNN": _PAPER_SETTINGS,
     "CRNN": (*_PAPER_SETTINGS, "hidden"),
     "AST": (*_PAPER_SETTINGS, "backbone", "frequency_stride", "time_stride", "depth"),
@@ -43,10 +44,14 @@ class Description:
     """The fingerprints of its measured training rooms, so that a fine-tuned run is never scored on them."""
 
 
-def build_network(architecture: str, settings: Mapping[str, Any], weights: Mapping[str, Tensor]) -> nn.Module:
+def build_network(architecture: str, settings: Mapping[str, Any], weights: Mapping[str, Tensor]) -> Any:
     with torch.random.fork_rng([]):  # Its first weights must not use up the caller's random numbers.
         if architecture == "Estimator":
             network: nn.Module = EstimatorModel(**settings)
+        elif architecture == "Clarity":
+            from roomacoustics.networks.clarity import ClarityModel
+
+            network = ClarityModel(**settings)
         else:
             from roomacoustics.networks.paper import PaperModel  # Here, because nnAudio takes a second.
 
@@ -76,7 +81,7 @@ def read_folder(name: str | os.PathLike[str]) -> tuple[RoomModel, Description]:
         require(1 <= description.window_s <= 60, "its window_s is not from 1 to 60")
         weights = safetensors.torch.load((folder / WEIGHTS).read_bytes())
         require(all(weight.isfinite().all() for weight in weights.values()), "its weights are not finite")
-        network: Any = build_network(description.architecture, description.settings, weights)
+        network = build_network(description.architecture, description.settings, weights)
         model = RoomModel(network, _calibration(config["calibration"], network.targets), description.window_s)
     except UserError as error:
         raise UserError(f"{folder}: cannot be loaded, as {error}") from error

@@ -3,19 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from roomacoustics.features.gammatone import Gammatone, GammatoneSettings
-from roomacoustics.networks.beliefs import Beliefs
+from roomacoustics.networks.beliefs import Beliefs, plain_beliefs
 from roomacoustics.networks.cnn import ConvolutionalNetwork
 from roomacoustics.networks.crnn import RecurrentNetwork
 from roomacoustics.networks.head import Head
 from roomacoustics.targets import RT60, VOLUME
-
-# These networks tell neither their own error nor what they hear. So: a usual error in log10, and speech.
-_SPREADS = {VOLUME.name: 0.5, RT60.name: 0.12}
-_SOUND_LOGITS = (0.0, -30.0, -30.0)
 
 
 class PaperModel(nn.Module):
@@ -34,11 +29,7 @@ class PaperModel(nn.Module):
 
     def forward(self, audio: Tensor) -> Beliefs:
         features = self.front_end.at_least(self.network.min_frames, audio)
-        centres = self.head.to_units(self.head(self.network(features))).log10()
-        spreads = torch.tensor([_SPREADS[target] for target in self.targets]).to(centres)
-        return Beliefs(
-            centres, spreads.expand_as(centres), centres[:, :1] * 0 + torch.tensor(_SOUND_LOGITS).to(centres)
-        )
+        return plain_beliefs(self.head.to_units(self.head(self.network(features))).log10(), self.targets)
 
 
 def _network(architecture: str, shape: tuple[int, int], settings: Mapping[str, Any]) -> Any:

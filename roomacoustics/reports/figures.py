@@ -1,17 +1,21 @@
 """Figures of results. They use no pyplot state, so they need no display."""
 
+import math
+from collections.abc import Callable, Iterable, Mapping
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from roomacoustics.reports.images import COLOUR, label_log_axes
-from roomacoustics.reports.results import Results, error_title
+from roomacoustics.reports.images import COLOUR, label_log_axes, literal
+from roomacoustics.reports.results import Results, error_title, metric_titles
 from roomacoustics.targets import Target
 
 _CONFUSION_BINS = 12
 
 
 def draw_figures(results: Results, target: Target) -> dict[str, Figure]:
+    drawers: dict[str, Callable[[Axes, Results, Target], str]]
     drawers = {"confusion": _confusion, "error_by_snr": _error_by_snr, "by_room": _by_room}
     figures = {}
     for name, draw in drawers.items():
@@ -19,13 +23,44 @@ def draw_figures(results: Results, target: Target) -> dict[str, Figure]:
         axes = figure.subplots()
         title = draw(axes, results, target)
         axes.set_title(f"{title} ({results.metrics['rooms']} rooms)", fontsize=11)
-    return figures
+    return figures | _by_length({"": results}, target)
 
 
-def _confusion(axes: Axes, results: Results, target: Target) -> str:
+def draw_comparison(runs: Mapping[str, Results], target: Target) -> dict[str, Figure]:
+    """The runs' confusion matrices on the same axes, and their length curves."""
+    columns = min(len(runs), 3)
+    rows = math.ceil(len(runs) / columns)
+    figure = Figure(figsize=(4.4 * columns, 3.8 * rows), dpi=110, layout="constrained")
+    limits = _limits(runs.values(), target)
+    for number, (name, results) in enumerate(runs.items(), 1):
+        axes = figure.add_subplot(rows, columns, number)
+        _confusion(axes, results, target, limits)
+        axes.set_title(literal(name), fontsize=11)
+    return {"confusion": figure} | _by_length(runs, target)
+
+
+def _by_length(runs: Mapping[str, Results], target: Target) -> dict[str, Figure]:
+    """The first four metrics against the length of the clip. Nothing if no run was scored by length."""
+    curves = {name: curve for name, results in runs.items() if (curve := results.metrics[target.name].get("by_length"))}
+    if not curves:
+        return {}
+    figure = Figure(figsize=(12, 3 + 0.15 * len(curves)), dpi=110, layout="constrained")
+    for axes, (metric, title) in zip(figure.subplots(1, 4), metric_titles(target).items(), strict=False):
+        for curve in curves.values():
+            axes.plot(*np.array([(point["length_s"], point[metric]) for point in curve], float).T, "o-", ms=3)
+        axes.set(xlabel="Length before the zeros (s)", ylabel=title)
+    figure.suptitle(f"{target.title} by length ({next(iter(runs.values())).metrics['rooms']} rooms)", fontsize=11)
+    if any(curves):
+        figure.legend(axes.lines, map(literal, curves), loc="outside lower center", ncols=4, frameon=False)
+    return {"by_length": figure}
+
+
+def _confusion(axes: Axes, results: Results, target: Target, limits: tuple[float, float] | None = None) -> str:
     pairs = results.pairs(target)
     spaced = np.geomspace if target.is_logarithmic else np.linspace
-    edges = spaced(*_equal_axes(axes, results, target), _CONFUSION_BINS + 1)
+    limits = limits or _limits([results], target)
+    _equal_axes(axes, limits, target)
+    edges = spaced(*limits, _CONFUSION_BINS + 1)
     counts = np.histogram2d(pairs.labels, pairs.estimates, [edges, edges])[0]
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     mesh = axes.pcolormesh(edges, edges, shares.T, cmap="Blues", vmin=0, vmax=1, zorder=0)
@@ -50,21 +85,21 @@ def _by_room(axes: Axes, results: Results, target: Target) -> str:
     labels = [np.median(pairs.labels) for pairs in rooms]
     low, middle, high = np.array([np.percentile(pairs.estimates, [10, 50, 90]) for pairs in rooms]).T
     axes.errorbar(labels, middle, [middle - low, high - middle], fmt="o", color=COLOUR, ms=4, elinewidth=0.8)
-    _equal_axes(axes, results, target)
+    _equal_axes(axes, _limits([results], target), target)
     return "Each room's estimates"
 
 
-def _equal_axes(axes: Axes, results: Results, target: Target) -> tuple[float, float]:
-    """Label against estimate, on equal axes that hold every clip. Returns their limits."""
-    pairs = results.pairs(target)
-    values = np.concatenate([pairs.labels, pairs.estimates])
-    if target.is_logarithmic:
-        limits = (values.min() / 1.5, values.max() * 1.5)
-        axes.set(xscale="log", yscale="log", xlim=limits, ylim=limits)
-        label_log_axes(axes)
-    else:
-        limits = (values.min() - 2, values.max() + 2)
-        axes.set(xlim=limits, ylim=limits)
+def _limits(runs: Iterable[Results], target: Target) -> tuple[float, float]:
+    """They hold every label and estimate."""
+    values = np.concatenate([part for results in runs for part in vars(results.pairs(target)).values()])
+    return (values.min() / 1.5, values.max() * 1.5) if target.is_logarithmic else (values.min() - 2, values.max() + 2)
+
+
+def _equal_axes(axes: Axes, limits: tuple[float, float], target: Target) -> None:
+    """Label against estimate."""
     axes.plot(limits, limits, color="grey", linewidth=0.8)
+    scale = "log" if target.is_logarithmic else "linear"
+    axes.set(xscale=scale, yscale=scale, xlim=limits, ylim=limits)
     axes.set(xlabel=f"True {target.title} ({target.unit})", ylabel=f"Estimate ({target.unit})")
-    return limits
+    if target.is_logarithmic:
+        label_log_axes(axes)

@@ -1,13 +1,21 @@
 """The outcome of scoring a model, and its summary in rows of text."""
 
+import csv
+import json
 from collections import defaultdict
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from roomacoustics.targets import BAND_RT60, TARGETS, Target
+from roomacoustics.errors import UserError
+from roomacoustics.files import unescape_cell, write_csv, write_json
+from roomacoustics.targets import ALL_TARGETS, BAND_MEANS, BAND_RT60, Target
 
+METRICS, PREDICTIONS = "metrics.json", "predictions.csv"
+METRICS_FORMAT_VERSION = 1
+_TEXT_COLUMNS = ("rooms", "room", "response", "speaker", "noise")
 _METRIC_TITLES = {
     "mean_mult": "MeanMult",
     "mse": "MSE (log10)",
@@ -26,6 +34,15 @@ _BASELINES = {"constant": "Constant guess", "rt60_line": "RT60 line"}
 BAND_COLUMNS = ("Band", "Rooms", "MeanMult", "95% interval", "Constant guess")
 
 
+def metric_titles(target: Target) -> dict[str, str]:
+    """The metrics that are shown for a target: those of the paper that it comes from."""
+    titles = _METRIC_TITLES if target.is_logarithmic else _LEVEL_METRIC_TITLES
+    if target.name in BAND_MEANS:
+        mape = "MAPE (%)" if target.is_logarithmic else "MAPE (%, meaningless near 0 dB)"
+        titles = {"rmse": "RMSE ({unit})", "mape": mape} | {key: titles[key] for key in (next(iter(titles)), "pearson")}
+    return {metric: title.format(unit=target.unit) for metric, title in titles.items()}
+
+
 def error_title(target: Target) -> str:
     return "MeanMult" if target.is_logarithmic else "mean error (dB)"
 
@@ -41,11 +58,14 @@ class Pairs:
     labels: np.ndarray
     estimates: np.ndarray
 
+    def errors(self, target: Target) -> np.ndarray:
+        """Each clip's, in log10 or dB."""
+        return np.abs(np.log10(self.estimates / self.labels) if target.is_logarithmic else self.estimates - self.labels)
+
     def error(self, target: Target) -> float:
         """What `error_title` names."""
-        if target.is_logarithmic:
-            return float(10 ** np.abs(np.log10(self.estimates / self.labels)).mean())
-        return float(np.abs(self.estimates - self.labels).mean())
+        mean = float(self.errors(target).mean())
+        return 10**mean if target.is_logarithmic else mean
 
 
 @dataclass(frozen=True)
@@ -58,7 +78,7 @@ class Results:
     @property
     def targets(self) -> list[Target]:
         """Those that the model estimates and some clip has a label for, but for the bands."""
-        return [t for name, t in TARGETS.items() if self.metrics.get(name) and t not in BAND_RT60.values()]
+        return [t for name, t in ALL_TARGETS.items() if self.metrics.get(name) and t not in BAND_RT60.values()]
 
     @property
     def split_title(self) -> str:
@@ -68,7 +88,7 @@ class Results:
         scores = self.metrics[target.name]
         return (
             f"{target.title}: {scores['rooms']} {self.metrics['rooms']} {self.split_title} rooms, "
-            f"{scores['clips']} clips"
+            f"{scores['clips']} clips{' of music' * (self.metrics.get('sound') == 'music')}"
         )
 
     def columns(self, target: Target) -> list[str]:
@@ -76,8 +96,7 @@ class Results:
         return ["Metric", "Model", "95% interval", *baselines]
 
     def summary(self, target: Target) -> list[list[str]]:
-        titles = _METRIC_TITLES if target.is_logarithmic else _LEVEL_METRIC_TITLES
-        return [[title.format(unit=target.unit), *self._cells(target, name)] for name, title in titles.items()]
+        return [[title, *self._cells(target, name)] for name, title in metric_titles(target).items()]
 
     @property
     def band_summary(self) -> list[list[str]]:
@@ -106,6 +125,33 @@ class Results:
 
     def pairs(self, target: Target) -> Pairs:
         return self.pairs_by("rooms", target)[self.metrics["rooms"]]
+
+
+def write_results(folder: Path, results: Results) -> None:
+    write_csv(folder / PREDICTIONS, results.predictions)
+    write_json(folder / METRICS, results.metrics, indent=2)
+
+
+def read_results(folder: Path) -> Results:
+    try:
+        metrics = json.loads((folder / METRICS).read_bytes())
+        if metrics["format_version"] != METRICS_FORMAT_VERSION:
+            raise UserError(f"{folder / METRICS}: has format {metrics['format_version']}; upgrade roomacoustics")
+        with (folder / PREDICTIONS).open(newline="", encoding="utf-8") as file:
+            results = Results(
+                metrics, [{k: _parsed(k, cell) for k, cell in row.items()} for row in csv.DictReader(file)]
+            )
+        if any(len(results.pairs(target).labels) != metrics[target.name]["clips"] for target in results.targets):
+            raise ValueError("their counts of clips differ")
+    except (KeyError, TypeError, ValueError, csv.Error) as error:
+        raise UserError(
+            f"{folder}: {METRICS} or {PREDICTIONS} is not as it was written ({error}); score the run again"
+        ) from error
+    return results
+
+
+def _parsed(column: str, cell: str) -> str | float | None:
+    return unescape_cell(cell) if column in _TEXT_COLUMNS else float(cell) if cell else None
 
 
 def format_number(value: float | None) -> str:

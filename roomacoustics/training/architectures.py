@@ -7,6 +7,7 @@ from roomacoustics.networks.ast import SpectrogramTransformer
 from roomacoustics.networks.cnn import ConvolutionalNetwork
 from roomacoustics.networks.crnn import RecurrentNetwork
 from roomacoustics.training.base import RoomModule
+from roomacoustics.training.clarity import Clarity
 from roomacoustics.training.estimator import Estimator
 from roomacoustics.training.paper import PaperModule
 
@@ -69,4 +70,10 @@ class AST(PaperModule):
             self.network.load_imagenet_weights()
 
 
-ARCHITECTURES: dict[str, type[RoomModule]] = {"CNN": CNN, "CRNN": CRNN, "AST": AST, "Estimator": Estimator}
+ARCHITECTURES: dict[str, type[RoomModule]] = {
+    "CNN": CNN,
+    "CRNN": CRNN,
+    "AST": AST,
+    "Clarity": Clarity,
+    "Estimator": Estimator,
+}

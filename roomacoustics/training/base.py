@@ -5,14 +5,17 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from lightning import LightningModule
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
+from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.data.mixing import Clips
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.errors import require
-from roomacoustics.targets import TARGETS
+from roomacoustics.targets import ALL_TARGETS
 from roomacoustics.training import checkpoints
 from roomacoustics.training.metrics import EstimateCollector, Estimates, score
 
@@ -32,6 +35,9 @@ class RoomModule(LightningModule):
         self.collector = EstimateCollector()
         self.scored: Estimates | None = None
         """The estimates of the latest validation or test."""
+        self.length_collector = EstimateCollector()
+        self.scored_by_length: dict[float, np.ndarray] = {}
+        """The latest test's estimates from the start of each clip alone."""
 
     @property
     def data(self) -> RoomDataModule:
@@ -75,13 +81,21 @@ class RoomModule(LightningModule):
         self.collector.update(batch.numbers, self(batch.audio), batch.labels)
 
     def test_step(self, batch: Clips) -> None:
-        self.validation_step(batch)
+        self.collector.update(batch.numbers, whole := self(batch.audio), batch.labels)
+        if lengths := [round(length_s * SAMPLE_RATE_HZ) for length_s in self.data.scored_lengths_s]:
+            samples = batch.audio.shape[1]
+            by_length = [self(pad(batch.audio[:, :n], (0, samples - n))) if n < samples else whole for n in lengths]
+            self.length_collector.update(batch.numbers, torch.stack(by_length, 1), batch.labels)
 
     def on_validation_epoch_end(self) -> None:
         self.log_scores("val")
 
     def on_test_epoch_end(self) -> None:
         self.log_scores("test")
+        if self.data.scored_lengths_s:
+            by_length = self.length_collector.compute().estimates.swapaxes(0, 1)
+            self.scored_by_length = dict(zip(self.data.scored_lengths_s, by_length, strict=True))
+            self.length_collector.reset()
 
     def planned_steps(self) -> int:
         steps = self.trainer.estimated_stepping_batches
@@ -96,6 +110,6 @@ class RoomModule(LightningModule):
         loss = float(self.scored_loss(estimates, labels))
         self.log(f"{split}/loss", loss, prog_bar=True)
         for column, target in enumerate(self.targets):
-            scores = score(scored.estimates[:, column], scored.labels[:, column], TARGETS[target].is_logarithmic)
+            scores = score(scored.estimates[:, column], scored.labels[:, column], ALL_TARGETS[target].is_logarithmic)
             self.log_dict({f"{split}/{target}/{name}": v for name, v in scores.items() if v is not None})
         return loss

@@ -12,7 +12,7 @@ from roomacoustics.console import say
 from roomacoustics.data.mixing import Clips
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.errors import UserError
-from roomacoustics.targets import RT60, VOLUME
+from roomacoustics.targets import BAND_MEANS, RT60, VOLUME
 from roomacoustics.training.base import MONITOR
 
 
@@ -93,7 +93,7 @@ class ReportValidations(Callback):
             metrics = trainer.callback_metrics
             errors = [
                 f"{target.title} MeanMult {metrics[key]:.2f}"
-                for target in (VOLUME, RT60)
+                for target in (VOLUME, RT60, BAND_MEANS["band_mean_rt60_s"])
                 if (key := f"val/{target.name}/mean_mult") in metrics
             ]
             say(

@@ -1,6 +1,7 @@
 """From a module's estimates to the plain data that reports are made of."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,14 @@ import numpy as np
 from roomacoustics import __version__
 from roomacoustics.data.bank import RECIPE_VERSION
 from roomacoustics.data.module import RoomDataModule
-from roomacoustics.reports.results import Results, estimate_column
-from roomacoustics.targets import RT60, TARGETS, VOLUME
+from roomacoustics.reports.results import METRICS_FORMAT_VERSION, Results, estimate_column
+from roomacoustics.targets import ALL_TARGETS, RT60, VOLUME
 from roomacoustics.training.metrics import Estimates, score, score_with_intervals
 
-METRICS_FORMAT_VERSION = 1
 
-
-def collect_results(scored: Estimates, data: RoomDataModule, split: str, **about: Any) -> Results:
+def collect_results(
+    scored: Estimates, by_length: Mapping[float, np.ndarray], data: RoomDataModule, split: str, **about: Any
+) -> Results:
     """`about` says which model was scored, and goes into metrics.json as it is."""
     dataset = data.datasets[split]
     predictions = []
@@ -31,13 +32,21 @@ def collect_results(scored: Estimates, data: RoomDataModule, split: str, **about
         "data_recipe": RECIPE_VERSION,
         "rooms": data.room_kind,
         "split": split,
+        "sound": data.scored_sound,
+        "clip_s": data.clip_s,
         **about,
     }
     rooms = [str(row["room"]) for row in predictions]
     for column, target in enumerate(dataset.targets):
         estimates, labels = scored.estimates[:, column], scored.labels[:, column]
-        metrics[target] = score_with_intervals(estimates, labels, rooms, TARGETS[target].is_logarithmic)
-    if metrics[VOLUME.name] and RT60.name in dataset.targets and (line := data.volume_lines.get(split)):
+        is_logarithmic = ALL_TARGETS[target].is_logarithmic
+        metrics[target] = score_with_intervals(estimates, labels, rooms, is_logarithmic)
+        if metrics[target] and by_length:
+            metrics[target]["by_length"] = [
+                {"length_s": length_s, **score(shorter[:, column], labels, is_logarithmic)}
+                for length_s, shorter in by_length.items()
+            ]
+    if metrics.get(VOLUME.name) and RT60.name in dataset.targets and (line := data.volume_lines.get(split)):
         volumes_m3 = 10 ** line["offset"] * scored.estimates[:, dataset.targets.index(RT60.name)] ** line["slope"]
         labels = scored.labels[:, dataset.targets.index(VOLUME.name)]
         metrics[VOLUME.name]["rt60_line"] = {**line, **score(volumes_m3, labels)}

@@ -7,7 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 from torchmetrics import Metric
-from torchmetrics.functional import mean_absolute_error, mean_squared_error, pearson_corrcoef
+from torchmetrics.functional import (
+    mean_absolute_error,
+    mean_absolute_percentage_error,
+    mean_squared_error,
+    pearson_corrcoef,
+)
 from torchmetrics.utilities import dim_zero_cat
 
 RESAMPLES = 1000
@@ -48,7 +53,7 @@ class EstimateCollector(Metric):
 
 
 def score(estimates: np.ndarray, labels: np.ndarray, is_logarithmic: bool = True) -> dict[str, float | None]:
-    """The paper's metrics over the labelled clips. All but the two linear errors are of log10 values, or of dB."""
+    """The papers' metrics over the labelled clips. The first four are of log10 values, or of dB."""
     known = ~np.isnan(labels)
     if not known.any():
         return {}
@@ -63,6 +68,8 @@ def score(estimates: np.ndarray, labels: np.ndarray, is_logarithmic: bool = True
         "mean_mult": 10**mae if is_logarithmic else None,
         "mean_abs_error": float(mean_absolute_error(linear_estimates, linear_labels)),
         "median_abs_error": float((linear_estimates - linear_labels).abs().quantile(0.5)),
+        "rmse": float(mean_squared_error(linear_estimates, linear_labels, squared=False)),
+        "mape": 100 * float(mean_absolute_percentage_error(linear_estimates, linear_labels)),
     }
 
 

@@ -1,28 +1,23 @@
-"""What the paper's architectures share: front end, head, loss and optimiser."""
+"""What the paper's architectures share: front end, head and loss."""
 
 import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, Literal
+from typing import Any
 
-import torch
-from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor
-from torch.optim.lr_scheduler import LambdaLR, ReduceLROnPlateau
 
 from roomacoustics.data.mixing import Clips
 from roomacoustics.errors import UserError, require
 from roomacoustics.features.gammatone import Gammatone, GammatoneSettings
 from roomacoustics.networks.head import Head
 from roomacoustics.targets import RT60, VOLUME
-from roomacoustics.training.base import MONITOR, RoomModule
+from roomacoustics.training.adam import AdamModule, Schedule
 from roomacoustics.training.losses import joint_loss, masked_mse
 
-_WARM_UP_SHARE = 0.05
 
-
-class PaperModule(RoomModule):
+class PaperModule(AdamModule):
     """Waveforms at 16 kHz, (batch, samples), to (batch, targets): the volume in m³, then the RT60 in s.
 
     A subclass builds its network and hands it to `attach`.
@@ -37,7 +32,7 @@ class PaperModule(RoomModule):
         learning_rate: Adam's initial rate, or its peak under the cosine schedule.
         weight_decay: Adam's L2 penalty. The joint loss is tiny, so it needs a tiny one.
         schedule: `plateau` halves the rate when validation stalls. `cosine` warms up, then falls to zero by
-            the last step.
+            the last step, and `timed` does so by `trainer.max_time`.
         plateau_patience: Validations without a gain before the rate is halved.
         compile: Train the network through `torch.compile`. Its checkpoints load either way.
     """
@@ -52,7 +47,7 @@ class PaperModule(RoomModule):
         rt60_weight: float = 1.0,
         learning_rate: float = 2e-4,
         weight_decay: float = 0.0,
-        schedule: Literal["plateau", "cosine"] = "plateau",
+        schedule: Schedule = "plateau",
         plateau_patience: int = 4,
         compile: bool = False,
     ) -> None:
@@ -104,35 +99,6 @@ class PaperModule(RoomModule):
     def scored_loss(self, estimates: Tensor, labels: Tensor) -> Tensor:
         return self.loss(self.head.to_scale(estimates), labels, batch_size=1)
 
-    def on_validation_epoch_end(self) -> None:
-        loss = self.log_scores("val")
-        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
-            scheduler = self.lr_schedulers()
-            if isinstance(scheduler, ReduceLROnPlateau):
-                scheduler.step(loss)
-
-    def configure_optimizers(self) -> OptimizerLRScheduler:
-        optimizer = torch.optim.Adam(
-            self.parameters(),
-            self.hparams["learning_rate"],
-            eps=1e-12,  # The usual 1e-8 is as large as many of the joint loss's gradients.
-            weight_decay=self.hparams["weight_decay"],
-            # Lightning cannot clip the gradients of an optimiser that unscales them itself.
-            fused=self.device.type in ("cpu", "cuda") and not self.trainer.gradient_clip_val,
-        )
-        if self.hparams["schedule"] == "plateau":
-            plateau = ReduceLROnPlateau(optimizer, factor=0.5, patience=self.hparams["plateau_patience"], eps=0)
-            return {"optimizer": optimizer, "lr_scheduler": {"scheduler": plateau, "monitor": MONITOR, "strict": False}}
-        steps = self.planned_steps()
-        cosine = LambdaLR(optimizer, lambda step: _cosine(step, steps))
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": cosine, "interval": "step"}}
-
-    def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
-        # Lightning would step a plateau schedule after the epoch's checkpoint, and a resumed run would miss
-        # that step. It steps with the validation instead.
-        if not isinstance(scheduler, ReduceLROnPlateau):
-            scheduler.step()
-
     def _check_label_ranges(self) -> None:
         for room in self.data.rooms():
             for response, (target, (low, high)) in itertools.product(room.responses, self.ranges.items()):
@@ -141,8 +107,3 @@ class PaperModule(RoomModule):
                         f"{response.name}: room '{room.name}' has {target} {label:g}, outside the model's "
                         f"{low:g} to {high:g}; fix the label or widen model.{target.replace('_', '_range_')}"
                     )
-
-
-def _cosine(step: int, steps: int) -> float:
-    warm_up = (step + 1) / (_WARM_UP_SHARE * steps + 1)
-    return min(warm_up, 1) * (1 + math.cos(math.pi * min(step / max(steps, 1), 1))) / 2

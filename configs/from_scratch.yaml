@@ -1,0 +1,4 @@
+# An overlay: an AST without its ImageNet weights.
+model:
+  init_args:
+    pretrained: false

@@ -1,0 +1,62 @@
+"""Compare the scores that `test` wrote for several runs, as tables here and as Markdown and HTML."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from roomacoustics.cli.options import OptionParser
+from roomacoustics.console import print_table, say
+from roomacoustics.errors import UserError
+from roomacoustics.files import new_folder, require_empty_folder, write_text
+from roomacoustics.reports.comparison import Comparison
+from roomacoustics.reports.figures import draw_comparison
+from roomacoustics.reports.page import render_comparison
+from roomacoustics.reports.results import METRICS, read_results
+
+
+def run(arguments: Sequence[str]) -> int:
+    parser = OptionParser("roomacoustics compare", description=__doc__)
+    parser.add_argument(
+        "runs",
+        nargs="+",
+        type=Path,
+        metavar="RUN",
+        help="a run folder, or one of its scorings; the first is the reference",
+    )
+    parser.add_argument("--split", choices=["val", "test"], default="test", help="`val` takes what `validate` wrote")
+    parser.add_argument("--out", type=Path, metavar="FOLDER", help="a new folder; by default ./comparison")
+    options = parser.parse_intermixed_args(arguments)
+    if options.out:
+        require_empty_folder(options.out)
+    runs = list(dict.fromkeys(Path(os.path.abspath(path)) for path in options.runs))  # noqa: PTH100 (a link keeps its name)
+    scorings = [_scoring(path, options.split) for path in runs]
+    comparison = Comparison(dict(zip(_names(runs), map(read_results, scorings), strict=True)))
+    for table in comparison.all_tables():
+        print_table(*table)
+
+    figures = {target.name: draw_comparison(comparison.runs_with(target), target) for target in comparison.targets}
+    folder = options.out or new_folder(Path(), "comparison")
+    folder.mkdir(parents=True, exist_ok=True)
+    write_text(folder / "comparison.md", comparison.markdown())
+    write_text(folder / "comparison.html", render_comparison(comparison, figures))
+    say(f"The report is {folder / 'comparison.html'}, and its tables are in {folder / 'comparison.md'}")
+    return 0
+
+
+def _scoring(path: Path, split: str) -> Path:
+    """The folder itself or else the newest scoring in it, or in the only run in it."""
+    if (path / METRICS).is_file():
+        return path
+    found = list(path.glob(f"{split}*/{METRICS}")) or list(path.glob(f"*/{split}*/{METRICS}"))
+    if not found:
+        command = "test" if split == "test" else "validate"
+        raise UserError(f"{path}: has no {split} scores; run `roomacoustics {command} --ckpt_path` on it first")
+    if len({file.parent.parent for file in found}) > 1:
+        raise UserError(f"{path}: holds several runs; name each, as {path / '*'} does")
+    return max(found, key=lambda file: file.stat().st_mtime_ns).parent
+
+
+def _names(runs: Sequence[Path]) -> list[str]:
+    """Each path from where they part."""
+    common = Path(os.path.commonpath([path.parent for path in runs]))
+    return [path.relative_to(common).as_posix() for path in runs]

@@ -1,0 +1,118 @@
+"""Train, test and compare the papers' experiments. Run it again to go on from wherever it stopped."""
+
+import argparse
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Experiment:
+    configs: str
+    short_rate: float
+    """The peak learning rate under a time budget. The papers' rates suit days of training."""
+
+
+EXPERIMENTS = {
+    "cnn": Experiment("cnn_joint", 1e-3),
+    "crnn": Experiment("crnn_joint", 1e-3),
+    "ast_scratch": Experiment("ast_joint from_scratch", 1e-4),
+    "ast_pretrained": Experiment("ast_joint", 1e-4),
+    "cnn_magnitude": Experiment("cnn_joint magnitude_only", 1e-3),
+    "cnn_volume": Experiment("cnn_volume", 1e-3),
+    "cnn_set_1": Experiment("cnn_joint data_set_1", 1e-3),
+    "cnn_set_2": Experiment("cnn_joint data_set_2", 1e-3),
+    "mfcc_baseline": Experiment("clarity_baseline", 1e-3),
+    "mfcc_crnn1": Experiment("clarity_crnn1", 1e-3),
+    "mfcc_crnn2": Experiment("clarity_crnn2", 1e-3),
+    "mfcc_crnn2_both": Experiment("clarity_crnn2 with_music", 1e-3),
+    "mfcc_crnn2_music": Experiment("clarity_crnn2 music_only", 1e-3),
+}
+# Each comparison's source and runs, the reference first.
+COMPARISONS = {
+    "architectures": ("speech", ["cnn", "crnn", "ast_scratch", "ast_pretrained"]),
+    "pretraining": ("speech", ["ast_scratch", "ast_pretrained"]),
+    "ablations": ("speech", ["cnn", "cnn_magnitude", "cnn_volume"]),
+    "data_sets": ("speech", ["cnn_set_1", "cnn_set_2"]),
+    "mfcc": ("speech", ["mfcc_baseline", "mfcc_crnn1", "mfcc_crnn2"]),
+    "on_speech": ("speech", ["mfcc_crnn2", "mfcc_crnn2_both", "mfcc_crnn2_music"]),
+    "on_music": ("music", ["mfcc_crnn2", "mfcc_crnn2_both", "mfcc_crnn2_music"]),
+}
+
+
+def roomacoustics(*arguments: object) -> None:
+    subprocess.run([sys.executable, "-m", "roomacoustics", *map(str, arguments)], check=True)
+
+
+def budget_flags(experiment: Experiment, minutes: float) -> list[str]:
+    flags = [
+        f"--trainer.max_time={{minutes: {minutes}}}",
+        "--trainer.max_epochs=-1",
+        "--checkpoints.patience=null",
+        "--model.schedule=timed",
+        f"--model.learning_rate={experiment.short_rate}",
+        "--data.batch_size=16",
+        "--data.scored_clips=null",
+        "--data.val_clips_per_room=4",
+        "--data.test_clips_per_room=12",
+    ]
+    return flags + ["--model.backbone=vit_tiny_patch16_224.augreg_in21k_ft_in1k"] * experiment.configs.startswith("ast")
+
+
+def train(name: str, options: argparse.Namespace, flags: list[str]) -> None:
+    folder, experiment = options.out / name, EXPERIMENTS[name]
+    if (folder / "trained").exists():
+        return
+    roomacoustics(
+        "fit",
+        *(f"--config={config}.yaml" for config in experiment.configs.split()),
+        *(budget_flags(experiment, options.minutes) if options.minutes else []),
+        *(["--ckpt_path=last"] if any(folder.glob("*/checkpoints/last.ckpt")) else []),
+        *(f"--data.root={options.root}", f"--trainer.default_root_dir={folder}", f"--wandb.group={options.out.name}"),
+        *flags,
+    )
+    (folder / "trained").touch()
+
+
+def scoring(name: str, sound: str, out: Path) -> Path:
+    """A link to the run's scores on that sound, which are made if there are none."""
+    link = out / f"tested_on_{sound}" / name
+    if not link.exists():
+        roomacoustics("test", "--ckpt_path", out / name, "--data.scored_sound", sound)
+        newest = max((out / name).glob("*/test*/metrics.json"), key=lambda path: path.stat().st_mtime_ns)
+        link.parent.mkdir(exist_ok=True)
+        link.symlink_to(".." / newest.parent.relative_to(out), target_is_directory=True)
+    return link
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to `fit`.", allow_abbrev=False)
+    parser.add_argument("--root", type=Path, required=True, help="a corpus folder, with music for `on_*`")
+    parser.add_argument("--minutes", type=float, help="each run's budget, with ViT-tiny; by default the papers' scale")
+    parser.add_argument("--only", nargs="+", choices=COMPARISONS, default=list(COMPARISONS), help="these comparisons")
+    parser.add_argument("--out", type=Path, default=Path("runs/experiments"))
+    options, flags = parser.parse_known_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+    record, settings = options.out / "settings.txt", f"{options.root.resolve()} {options.minutes} {flags}\n"
+    if record.exists() and record.read_text() != settings:
+        parser.error(f"{options.out} has runs with the other settings in {record}; give those, or another --out")
+    record.write_text(settings)
+
+    failed = []
+    for title in options.only:
+        sound, names = COMPARISONS[title]
+        try:
+            for name in names:
+                train(name, options, flags)
+            scorings = [scoring(name, sound, options.out) for name in names]
+            if not (options.out / "comparisons" / title / "comparison.html").exists():
+                roomacoustics("compare", *scorings, "--out", options.out / "comparisons" / title)
+        except subprocess.CalledProcessError:
+            failed.append(title)
+    if failed:
+        sys.exit(f"error: unfinished: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()
