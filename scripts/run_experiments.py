@@ -1,6 +1,7 @@
 """Train, test and compare the papers' experiments. Run it again to go on from wherever it stopped."""
 
 import argparse
+import math
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ def roomacoustics(*arguments: object) -> None:
 
 def budget_flags(experiment: Experiment, minutes: float) -> list[str]:
     flags = [
-        f"--trainer.max_time={{minutes: {minutes}}}",
+        f"--trainer.max_time=00:00:00:{math.ceil(60 * minutes)}",
         "--trainer.max_epochs=-1",
         "--checkpoints.patience=null",
         "--model.schedule=timed",

@@ -31,8 +31,8 @@ def run(arguments: Sequence[str]) -> int:
     runs = list(dict.fromkeys(Path(os.path.abspath(path)) for path in options.runs))  # noqa: PTH100 (a link keeps its name)
     scorings = [_scoring(path, options.split) for path in runs]
     comparison = Comparison(dict(zip(_names(runs), map(read_results, scorings), strict=True)))
-    for table in comparison.all_tables():
-        print_table(*table)
+    for title, columns, rows in comparison.all_tables():
+        print_table(title, columns, ([name, *(cell.replace(" (", "\n(") for cell in cells)] for name, *cells in rows))
 
     figures = {target.name: draw_comparison(comparison.runs_with(target), target) for target in comparison.targets}
     folder = options.out or new_folder(Path(), "comparison")
