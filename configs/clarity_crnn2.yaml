@@ -10,6 +10,7 @@ data:
   snrs_db: [0, 5, 10, 15]
   simulated_share: 0
   max_rt60_s: 4
+  scored_lengths_s: []
 trainer:
   max_epochs: 200
 checkpoints:

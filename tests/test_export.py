@@ -13,11 +13,13 @@ import torch
 from helpers import RATE, SMALL, load, only, replace_in, small_fit, talk_in_room
 
 import roomacoustics
+from roomacoustics.data.volume_line import fit_line
 from roomacoustics.inference.folder import BUNDLED
 from roomacoustics.training.architectures import ARCHITECTURES
 from roomacoustics.training.calibrating import choose_blend, covering_quantile
 
 TALK = talk_in_room(0.6, seconds=14).astype(np.float32)
+HISS = np.random.default_rng(0).standard_normal(30 * RATE)
 RUNS = {
     "CNN": ["--config", "quickstart.yaml"],
     "CRNN": ["--config", "crnn_volume.yaml"],
@@ -56,6 +58,7 @@ def test_a_papers_model_exports_and_estimates_as_its_checkpoint_does(cli, corpus
     assert [answer[target]["value"] for target in module.targets] == pytest.approx(expected, rel=2e-3)
     assert (answer["c50_db"], answer["rt60_bands_s"]) == (None, None)
     assert "Volume" in cli("estimate", "talk.wav", "--model", "model", "--timeline", "--plot").out
+    assert roomacoustics.estimate(HISS, RATE, model="model").status == "no_source"
     assert_graph_agrees("model/model.onnx", roomacoustics.load_model("model"))
 
 
@@ -129,6 +132,11 @@ def test_a_run_in_place_of_a_folder_points_to_export(cli):
     assert "`roomacoustics export`" in cli("estimate", "a.wav", "--model", "best.ckpt", check=False).refusal()
 
 
+def test_the_rt60_line_is_not_led_by_an_odd_room():
+    log_rt60s = np.linspace(-0.5, 0.5, 9)
+    assert fit_line(log_rt60s, 2.5 + 1.5 * log_rt60s - 2 * (log_rt60s == 0.5)) == pytest.approx((2.5, 1.5), abs=1e-3)
+
+
 def test_calibrated_intervals_cover_nine_new_clips_in_ten():
     rng = np.random.default_rng(0)
 
@@ -143,8 +151,8 @@ def test_calibrated_intervals_cover_nine_new_clips_in_ten():
 def test_the_volume_comes_from_whichever_of_line_and_network_is_right(network_is_right):
     rng = np.random.default_rng(0)
     centres = rng.standard_normal((20, 2))
-    volumes = centres[:, 0] + 0.3 if network_is_right else 2.5 + 1.5 * centres[:, 1]
+    volumes = centres[:, 0] if network_is_right else 2.5 + 1.5 * centres[:, 1]
     blend, errors = choose_blend(centres, volumes, np.arange(20))
-    expected = (0.3, 0, 1) if network_is_right else (2.5, 1.5, 0)
+    expected = (0, 0, 1) if network_is_right else (2.5, 1.5, 0)
     assert (blend.offset, blend.rt60_weight, blend.network_weight) == pytest.approx(expected)
     assert errors.max() < 1e-9

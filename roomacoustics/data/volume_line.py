@@ -8,13 +8,21 @@ from roomacoustics.data.sources import Room
 from roomacoustics.targets import RT60, VOLUME
 
 MIN_ROOMS = 3
+_REWEIGHTINGS = 50
 
 
 def fit_line(log_rt60s: np.ndarray, log_volumes: np.ndarray) -> tuple[float, float]:
-    """Its offset and slope, by least squares. The slope is 0 if all rooms ring alike."""
-    deviations = log_rt60s - log_rt60s.mean()
-    slope = float(deviations @ log_volumes / (deviations @ deviations)) if np.ptp(deviations) > 1e-6 else 0.0
-    return float(log_volumes.mean() - slope * log_rt60s.mean()), slope
+    """The offset and slope with the least absolute error, which is what MeanMult scores.
+
+    Least squares would follow the few odd rooms, such as a small stone tower that rings like a church.
+    """
+    if np.ptp(log_rt60s) < 1e-6:
+        return float(np.median(log_volumes)), 0.0
+    weights = np.ones(len(log_rt60s))
+    for _ in range(_REWEIGHTINGS):
+        slope, offset = np.polyfit(log_rt60s, log_volumes, 1, w=weights)
+        weights = np.maximum(np.abs(offset + slope * log_rt60s - log_volumes), 1e-4) ** -0.5
+    return float(offset), float(slope)
 
 
 def line_through(rooms: Iterable[Room]) -> dict[str, float] | None:

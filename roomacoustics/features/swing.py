@@ -10,6 +10,7 @@ _BANDS = ((13, 51), (51, 128), (128, 320), (320, 896))
 """Ranges of bins: about 100 to 400 Hz, to 1 kHz, to 2.5 kHz and to 7 kHz."""
 _FLOOR = 1e-3  # Or a hum's leakage into empty bins would count.
 _CHANGES = 6  # A click, or a machine that starts and stops, makes fewer.
+_STEPS_IN_4_S = 60
 
 
 def swing(audio: Tensor) -> Tensor:
@@ -21,4 +22,6 @@ def swing(audio: Tensor) -> Tensor:
     whitened = power / power.mean(1, keepdim=True)
     # Under a Hann window, about every second bin is independent.
     levels = torch.stack([whitened[..., low:high].mean(2).log() * (high - low) ** 0.5 / 2 for low, high in _BANDS], 1)
-    return (levels[..., 1:] - levels[..., :-1]).abs().topk(_CHANGES).values[..., -1].amax(1)
+    steps = (levels[..., 1:] - levels[..., :-1]).abs()
+    # The sixth largest of fewer steps is smaller.
+    return (steps.topk(_CHANGES).values[..., -1] * (_STEPS_IN_4_S / torch.ones_like(steps).sum(2)) ** 0.4).amax(1)

@@ -44,5 +44,7 @@ class VolumeBlend:
 class Calibration:
     rooms: str
     """What it was fitted on: `measured` or `simulated`."""
+    min_swing: float
+    """A window whose level is steadier than this does not count."""
     reaches: dict[str, Reach]
     volume_blend: VolumeBlend | None = None

@@ -107,4 +107,5 @@ def write_folder(folder: Path, model: RoomModel, description: Description) -> No
 def _calibration(stored: Mapping[str, Any], targets: list[str]) -> Calibration:
     reaches = {target: Reach(**stored["reaches"][target]) for target in targets}
     require(not stored["volume_blend"] or len(targets) > 1, "it blends volume with an RT60 that it does not estimate")
-    return Calibration(stored["rooms"], reaches, VolumeBlend(**blend) if (blend := stored["volume_blend"]) else None)
+    blend = VolumeBlend(**stored["volume_blend"]) if stored["volume_blend"] else None
+    return Calibration(stored["rooms"], float(stored["min_swing"]), reaches, blend)

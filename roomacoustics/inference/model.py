@@ -10,8 +10,7 @@ from roomacoustics.features.swing import swing
 from roomacoustics.inference.calibration import Calibration
 from roomacoustics.networks.beliefs import to_units
 
-MIN_SWING = 2.2
-_MAX_NOISE_PROBABILITY = 0.7
+_MAX_NOISE_PROBABILITY = 0.05  # So low because training clips are so seldom noise.
 _NORMAL_REACH = 1.645  # Standard deviations that hold 90%.
 
 
@@ -94,7 +93,8 @@ class RoomModel(nn.Module):
             centres = torch.cat([volumes, centres[:, 1:]], 1)
             spreads = torch.cat([torch.full_like(volumes, blend.spread), spreads[:, 1:]], 1)
         reaches = torch.stack([self._constants("speech"), self._constants("music")]).to(centres)
-        counts = (sound_logits.softmax(1)[:, 2] < _MAX_NOISE_PROBABILITY) & (swing(windows) > MIN_SWING)
+        is_noise = sound_logits.softmax(1)[:, 2] > _MAX_NOISE_PROBABILITY
+        counts = ~is_noise & (swing(windows) > self.calibration.min_swing)
         return Readings(centres, spreads * (sound_logits[:, :2].softmax(1) @ reaches), counts[:, None].to(centres))
 
     def _constants(self, name: str) -> Tensor:

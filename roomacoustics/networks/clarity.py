@@ -36,7 +36,7 @@ _LAYOUTS = {
 class ClarityModel(nn.Module):
     """Waveforms at 16 kHz, (batch, samples), to `Beliefs`. `values` gives the same in s and dB."""
 
-    takes_any_length = False
+    takes_any_length = tells_sounds = False
     centres: Tensor
     scales: Tensor
 

@@ -16,7 +16,7 @@ _TYPICAL_RT60 = (-0.18, 0.35)
 class EstimatorModel(nn.Module):
     """Waveforms at 16 kHz, (batch, samples), to `Beliefs` with a column for each of `TARGETS`."""
 
-    takes_any_length = True
+    takes_any_length = tells_sounds = True
     typical_centres: Tensor
     typical_spreads: Tensor
 

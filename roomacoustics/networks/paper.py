@@ -16,7 +16,7 @@ from roomacoustics.targets import RT60, VOLUME
 class PaperModel(nn.Module):
     """Waveforms at 16 kHz, (batch, samples), to `Beliefs`. Its weights are named as in a checkpoint."""
 
-    takes_any_length = False
+    takes_any_length = tells_sounds = False
 
     def __init__(self, architecture: str, settings: Mapping[str, Any]) -> None:
         super().__init__()

@@ -39,11 +39,15 @@ class Sample(NamedTuple):
 def calibrate(network: Any, data: RoomDataModule) -> RoomModel:
     """`data` must have its validation split ready."""
     unit = Reach(speech=1, music=1)
-    model = RoomModel(network, Calibration(data.room_kind, dict.fromkeys(network.targets, unit)), data.clip_s)
+    # A network that has learnt to know noise leaves the steadiness test only the plainest cases.
+    min_swing = 1.8 if network.tells_sounds and data.augmentation.noise_only_share else 2.8
+    model = RoomModel(
+        network, Calibration(data.room_kind, min_swing, dict.fromkeys(network.targets, unit)), data.clip_s
+    )
     validation = data.datasets["val"]
     speech = _sample(model, validation, "Calibrating on speech")
     # Only a network that has learnt to know music can be told apart on it.
-    music_clips = data.music_clips("val") if network.takes_any_length and data.augmentation.music_share else None
+    music_clips = data.music_clips("val") if network.tells_sounds and data.augmentation.music_share else None
     music = _sample(model, music_clips, "Calibrating on music") if music_clips else None
     reaches = {target: _reach(column, model, speech, music) for column, target in enumerate(model.targets)}
 
@@ -53,7 +57,7 @@ def calibrate(network: Any, data: RoomDataModule) -> RoomModel:
         samples = [speech, *([_sample(model, more, "Fitting volume")] if more else [])]
         if fitted := _fit_volume(samples):
             blend, reaches[VOLUME.name] = fitted
-    model.calibration = Calibration(data.room_kind, reaches, blend)
+    model.calibration = replace(model.calibration, reaches=reaches, volume_blend=blend)
 
     long_clips = data.long_clips("val", _LONG_CLIP_WINDOWS)
     _fit_lasting_shares(model, _sample(model, long_clips, "Calibrating on long clips"))
@@ -80,22 +84,19 @@ def choose_blend(centres: np.ndarray, volumes: np.ndarray, rooms: np.ndarray) ->
         volumes: The true log10 volumes.
         rooms: Each clip's room.
     """
-
-    def fit(clips: np.ndarray, weight: float) -> tuple[float, float, float]:
-        offset, slope = fit_line(centres[clips, 1], volumes[clips])
-        bias = float(np.median(volumes[clips] - centres[clips, 0]))
-        return (1 - weight) * offset + weight * bias, (1 - weight) * slope, weight
-
     errors = {float(weight): np.empty(len(rooms)) for weight in _NETWORK_WEIGHTS}
     for room in set(rooms):
         out = rooms == room
+        offset, slope = fit_line(centres[~out, 1], volumes[~out])
+        line = offset + slope * centres[out, 1]
         for weight, values in errors.items():
-            offset, rt60_weight, _ = fit(~out, weight)
-            values[out] = np.abs(offset + centres[out] @ [weight, rt60_weight] - volumes[out])
+            values[out] = np.abs(weight * centres[out, 0] + (1 - weight) * line - volumes[out])
     best = min(errors, key=lambda weight: errors[weight].mean())
     listed = ", ".join(f"{10 ** values.mean():.2f} at {weight:g}" for weight, values in errors.items())
     say(f"Volume MeanMult on {len(set(rooms))} rooms, each left out in turn, by the network's weight: {listed}")
-    return VolumeBlend(*fit(np.full(len(rooms), True), best), max(float(errors[best].mean()), 0.01)), errors[best]
+    offset, slope = fit_line(centres[:, 1], volumes)
+    spread = max(float(errors[best].mean()), 0.01)
+    return VolumeBlend((1 - best) * offset, (1 - best) * slope, best, spread), errors[best]
 
 
 def _reach(column: int, model: RoomModel, speech: Sample, music: Sample | None) -> Reach:
@@ -119,8 +120,9 @@ def _fit_volume(samples: Sequence[Sample]) -> tuple[VolumeBlend, Reach] | None:
     if len(set(rooms[known])) <= MIN_ROOMS:
         return None
     blend, errors = choose_blend(centres[known], volumes[known], rooms[known])
-    reach, count = covering_quantile(errors / blend.spread, rooms[known])
-    return blend, _cautious(reach, 1.2 * reach, count)
+    # Not raised for the count of rooms: among so few, the very worst room would then set the reach alone.
+    reach = float(np.quantile(errors, COVERAGE)) / blend.spread
+    return blend, _cautious(reach, 1.2 * reach, len(set(rooms[known])))
 
 
 def _fit_lasting_shares(model: RoomModel, long: Sample) -> None:
