@@ -63,6 +63,7 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--model", default="bundled")
     parser.add_argument("--split", choices=["val", "test"], default="val")
+    parser.add_argument("--only", default="", help="the rows whose name has this text")
     options = parser.parse_args()
     model = roomacoustics.load_model(options.model)
     data = RoomDataModule(options.root, val_clips_per_room=8, test_clips_per_room=8, noises=["white", "recorded"])
@@ -82,12 +83,13 @@ def main() -> None:
             "Telephone band": (plain, Capture(FLAT, 300, 3400).apply),
             "Clipped 12 dB under the peak": (plain, Capture(FLAT, 1, 20_000, clip_share=0.25).apply),
             "AAC, 32 kbit/s": (plain, coded(Path(folder, "a.m4a"), "aac", 32_000, 32_000)),
+            "Opus, 24 kbit/s": (plain, coded(Path(folder, "a.opus"), "libopus", 16_000, 24_000)),
             "Opus, 12 kbit/s": (plain, coded(Path(folder, "a.opus"), "libopus", 16_000, 12_000)),
         }
         if not options.json:
             print("| Clips | Answered |", *(f"{target.title} |" for target in TARGETS), "\n" + "|---" * 6 + "|")
-        for name, condition in conditions.items():
-            scores = score(model, *condition)
+        for name in (name for name in conditions if options.only in name):
+            scores = score(model, *conditions[name])
             known = [target.name for target in TARGETS if target.name in scores]
             cells = [f"{scores[target]:.2f} ({scores[f'{target}_covered']:.0%}) |" for target in known]
             row = " ".join([f"| {name} | {scores['answered']:.0%} |", *cells])

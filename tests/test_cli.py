@@ -30,6 +30,7 @@ def test_help_and_version_answer_without_torch(flag, answer, tmp_path):
 OVERLAYS = {
     "data_set_1.yaml": "quickstart.yaml",
     "data_set_2.yaml": "quickstart.yaml",
+    "estimator_finish.yaml": "estimator.yaml",
     "from_scratch.yaml": "ast_hour_joint.yaml",
     "magnitude_only.yaml": "cnn_joint.yaml",
     "music_only.yaml": "clarity_crnn2.yaml",

@@ -13,7 +13,7 @@ from roomacoustics.acoustics.parameters import measure_labels
 from roomacoustics.acoustics.rooms import draw_room
 from roomacoustics.acoustics.simulation import simulate_response
 from roomacoustics.data.augmentation import Augmentation
-from roomacoustics.data.capture import Capture, draw_capture, transform_code
+from roomacoustics.data.capture import Capture, draw_capture, opus_code, transform_code
 from roomacoustics.data.generated import Simulation
 from roomacoustics.data.mixing import mix
 from roomacoustics.data.module import RoomDataModule
@@ -84,6 +84,13 @@ def test_a_telephone_keeps_its_band_alone():
 def test_the_codec_adds_about_the_noise_that_it_is_asked_for():
     clip = torch.tensor(talk_in_room(0.5), dtype=torch.float32)
     assert 20 * (clip.norm() / (transform_code(clip, 15) - clip).norm()).log10() == pytest.approx(15, abs=4)
+
+
+def test_opus_keeps_a_clip_in_time_and_is_truer_at_a_higher_rate():
+    clip = torch.tensor(talk_in_room(0.5, 2), dtype=torch.float32)
+    low, high = (torch.cosine_similarity(clip, opus_code(clip, rate, "audio"), 0) for rate in (8000, 24_000))
+    assert 0.5 < low < high
+    assert high > 0.9
 
 
 def test_every_capture_keeps_a_clip_finite_and_its_length():

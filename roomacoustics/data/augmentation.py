@@ -36,6 +36,7 @@ class Augmentation:
         noise_only_share: Clips of noise alone, which have no labels.
         pause_share: Clips whose talker or player stops for a while.
         capture_share: Clips that pass through a poor microphone, telephone band, clipping, a codec or an edit.
+        opus_share: Clips that pass through Opus at 8 to 24 kbit/s. Each costs some 30 ms, and needs PyAV.
         spec_augment_share: Clips without noise or other effects that are warped and masked by SpecAugment.
     """
 
@@ -47,6 +48,7 @@ class Augmentation:
     pause_share: float = 0.0
     capture_share: float = 0.0
     synthetic_music_share: float = 0.5
+    opus_share: float = 0.0
     spec_augment_share: float = 0.0
 
     def __post_init__(self) -> None:

@@ -1,6 +1,7 @@
 """What a recording device and its software do to a clip. Each effect takes and gives one clip at 16 kHz."""
 
-from typing import NamedTuple
+import io
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,12 +25,17 @@ class Capture(NamedTuple):
     muted: tuple[float, float, float] | None = None
     """An edit: its start and end as shares of the clip, and its gain in dB."""
 
+    opus: tuple[int, str] | None = None
+    """The bit rate and the application, `voip` or `audio`, of a pass through the real codec."""
+
     def apply(self, clip: Tensor) -> Tensor:
         clip = colour(clip, self.colouring_db, self.low_hz, self.high_hz)
         limit = self.clip_share * clip.abs().max()
         clip = clip.clamp(-limit, limit)
         if self.codec_snr_db is not None:
             clip = transform_code(clip, self.codec_snr_db)
+        if self.opus:
+            clip = opus_code(clip, *self.opus)
         if self.muted:
             start, end, gain_db = self.muted
             clip[round(start * len(clip)) : round(end * len(clip))] *= 10 ** (gain_db / 20)
@@ -54,6 +60,12 @@ def draw_capture(rng: np.random.Generator) -> Capture:
     )
 
 
+def draw_opus_capture(rng: np.random.Generator) -> Capture:
+    """A call or a voice message."""
+    opus = (round(8000 * 3 ** rng.random()), str(rng.choice(["voip", "audio"])))
+    return draw_capture(rng)._replace(clip_share=1.0, codec_snr_db=None, muted=None, opus=opus)
+
+
 def colour(clip: Tensor, colouring_db: tuple[float, ...], low_hz: float, high_hz: float) -> Tensor:
     """Zero-phase colouring, with a gentle lower edge as of a microphone and a steep upper one as of a resampler."""
     frequencies_hz = torch.fft.rfftfreq(len(clip), 1 / SAMPLE_RATE_HZ, device=clip.device)
@@ -64,7 +76,7 @@ def colour(clip: Tensor, colouring_db: tuple[float, ...], low_hz: float, high_hz
 
 
 def transform_code(clip: Tensor, snr_db: float) -> Tensor:
-    """What MP3, AAC and Opus have in common, at a fiftieth of their cost.
+    """What MP3 and AAC have in common, at a fraction of their cost.
 
     Each band of each frame is rounded in steps that follow its level, and bands far below the frame's level
     round to nothing.
@@ -76,3 +88,21 @@ def transform_code(clip: Tensor, snr_db: float) -> Tensor:
     steps = (12 * (power + 0.01 * power.mean(1, keepdim=True))).sqrt().clamp_min(1e-12) * 10 ** (-snr_db / 20)
     spectra[:, :-1] = torch.view_as_complex(((bands / steps).round() * steps).reshape(len(spectra), -1, 2))
     return torch.istft(spectra.T, _CODEC_FRAME, _CODEC_FRAME // 2, window=window, length=len(clip))
+
+
+def opus_code(clip: Tensor, bit_rate: int, application: str) -> Tensor:
+    """Through Opus itself. At low rates it models the voice, which no rounding of spectra resembles."""
+    import av  # Here, so that other captures train where PyAV is not installed.
+
+    peak, file = clip.abs().max().clamp_min(1e-12), io.BytesIO()
+    with av.open(file, "w", "ogg") as container:
+        options = {"application": application, "compression_level": "3"}
+        track: Any = container.add_stream("libopus", SAMPLE_RATE_HZ, options, layout="mono", bit_rate=bit_rate)
+        frame = av.AudioFrame.from_ndarray((0.5 * clip / peak).cpu().numpy()[None], "flt", "mono")
+        frame.rate, frame.pts = SAMPLE_RATE_HZ, 0
+        container.mux([*track.encode(frame), *track.encode(None)])
+    resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE_HZ, len(clip))
+    with av.open(io.BytesIO(file.getvalue()), "r", "ogg") as coded:
+        parts = [part for frame in (*coded.decode(audio=0), None) for part in resampler.resample(frame)]
+    samples = np.concatenate([part.to_ndarray()[0] for part in parts])
+    return torch.from_numpy(np.resize(samples, len(clip))).to(clip.device) * 2 * peak
