@@ -62,4 +62,4 @@ def _label(axes: Axes, target: Target, title: str) -> None:
         axes.set_yscale("log")
         label_log_axis(axes.yaxis)
     elif target.is_logarithmic:
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
