@@ -4,6 +4,7 @@ import argparse
 import math
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,8 +48,9 @@ def roomacoustics(*arguments: object) -> None:
 
 
 def budget_flags(experiment: Experiment, minutes: float) -> list[str]:
+    seconds = math.ceil(60 * minutes)
     flags = [
-        f"--trainer.max_time=00:00:00:{math.ceil(60 * minutes)}",
+        f"--trainer.max_time={seconds // 86_400}:{time.strftime('%H:%M:%S', time.gmtime(seconds))}",
         "--trainer.max_epochs=-1",
         "--checkpoints.patience=null",
         "--model.schedule=timed",
