@@ -63,7 +63,7 @@ def test_a_papers_model_exports_and_estimates_as_its_checkpoint_does(cli, corpus
 
 
 def test_a_clarity_network_exports_under_the_projects_own_names(cli, corpus):
-    cli("fit", "--config", "clarity_crnn2.yaml", "--data.root", corpus, *SMALL)
+    cli("fit", "--config", "clarity_crnn2.yaml", "--data.root", corpus, *SMALL, "--data.hold_out_volumes", "true")
     cli("export", "runs", "model", "--onnx")
     module = ARCHITECTURES["Clarity"].load_from_checkpoint(best_checkpoint(), weights_only=True).eval()
     room = roomacoustics.estimate(TALK[: 8 * RATE], RATE, model="model")

@@ -52,7 +52,7 @@ def calibrate(network: Any, data: RoomDataModule) -> RoomModel:
     reaches = {target: _reach(column, model, speech, music) for column, target in enumerate(model.targets)}
 
     blend = None
-    if data.root and data.hold_out_volumes and RT60.name in model.targets:
+    if data.root and data.hold_out_volumes and {VOLUME.name, RT60.name} <= set(model.targets):
         more = data.held_out_volume_clips()
         samples = [speech, *([_sample(model, more, "Fitting volume")] if more else [])]
         if fitted := _fit_volume(samples):
