@@ -21,10 +21,15 @@ PARTIAL_SUFFIX = ".partial"
 _FORMULA = re.compile(r"\s*([=@]|[+-](?![\d.,]*$))")
 
 
+def partial_path(path: Path) -> Path:
+    """A hidden name beside `path`, to write under until all is there."""
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+
+
 @contextmanager
 def atomic_writer(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is whole and on disk."""
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+    partial = partial_path(path)
     try:
         with partial.open("wb") as file:
             yield file

@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import shutil
-import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from roomacoustics.cli.lightning import RoomCLI
 from roomacoustics.cli.options import OptionParser
 from roomacoustics.console import say
 from roomacoustics.errors import UserError
-from roomacoustics.files import PARTIAL_SUFFIX, require_empty_folder, write_bytes
+from roomacoustics.files import partial_path, require_empty_folder, write_bytes
 from roomacoustics.inference.folder import (
     GRAPH,
     SETTINGS,
@@ -82,7 +81,7 @@ def _from_run(options: argparse.Namespace) -> tuple[RoomModel, Description]:
 @contextlib.contextmanager
 def _whole_or_nothing(folder: Path) -> Iterator[Path]:
     folder = folder.resolve()
-    partial = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+    partial = partial_path(folder)
     partial.mkdir(parents=True)
     try:
         yield partial

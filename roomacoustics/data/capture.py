@@ -42,21 +42,27 @@ class Capture(NamedTuple):
         return clip
 
 
+def draw_span(rng: np.random.Generator, shortest: float, longest: float) -> tuple[float, float]:
+    """A start and an end, as shares of a clip: at its beginning, at its end or anywhere."""
+    length = rng.uniform(shortest, longest)
+    start = rng.choice([0, 1 - length, rng.uniform(0, 1 - length)])
+    return start, start + length
+
+
 def draw_capture(rng: np.random.Generator) -> Capture:
     low_hz, high_hz = 20 * 10 ** rng.random(), rng.uniform(6000, 11_000)
     if (kind := rng.random()) < 0.12:  # A telephone.
         low_hz, high_hz = rng.uniform(200, 350), rng.uniform(3200, 3700)
     elif kind < 0.24:  # A recording at 8 to 12 kHz.
         high_hz = rng.choice([3700, 3700, 5200])
-    muted_share = rng.uniform(0.05, 0.6)
-    muted_start = rng.choice([0, 1 - muted_share, rng.uniform(0, 1 - muted_share)])
+    muted = draw_span(rng, 0.05, 0.6)
     return Capture(
         colouring_db=tuple(np.cumsum(rng.normal(0, 2.5, 8)).tolist()),
         low_hz=float(low_hz),
         high_hz=float(high_hz),
         clip_share=10 ** rng.uniform(-1, -0.1) if rng.random() < 0.15 else 1.0,
         codec_snr_db=rng.uniform(4, 20) if rng.random() < 0.2 else None,
-        muted=(muted_start, muted_start + muted_share, rng.uniform(-90, -20)) if rng.random() < 0.12 else None,
+        muted=(*muted, rng.uniform(-90, -20)) if rng.random() < 0.12 else None,
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from roomacoustics.data.augmentation import Augmentation
 from roomacoustics.data.bank import Stored
-from roomacoustics.data.capture import Capture, draw_capture, draw_opus_capture
+from roomacoustics.data.capture import Capture, draw_capture, draw_opus_capture, draw_span
 from roomacoustics.data.sources import Response, Room, Sources
 from roomacoustics.data.spec_augment import Deformation, draw_deformation
 from roomacoustics.targets import Sound
@@ -157,9 +157,7 @@ class TrainingPlanner(Planner):
         elif sound > 1 - shares.noise_only_share:
             plan = replace(plan, sound="noise")
         if pause < shares.pause_share:
-            length = rng.uniform(0.15, 0.65)
-            start = rng.choice([0, 1 - length, rng.uniform(0, 1 - length)])
-            plan = replace(plan, pause=(start, start + length))
+            plan = replace(plan, pause=draw_span(rng, 0.15, 0.65))
         if capture > 1 - shares.opus_share:
             return replace(plan, capture=draw_opus_capture(rng))
         return replace(plan, capture=draw_capture(rng)) if capture < shares.capture_share else plan

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from roomacoustics.errors import UserError
-from roomacoustics.reports.results import Results, format_number, metric_titles
+from roomacoustics.reports.results import MIN_ROOMS_FOR_INTERVAL, Results, format_number, metric_titles
 from roomacoustics.targets import Target
 
 _RESAMPLES = 10_000
-_MIN_ROOMS_FOR_INTERVAL = 3
 _SETTINGS = {"split": "splits", "rooms": "kinds of room", "clip_s": "clip lengths", "sound": "sources"}
 _CLIP_COLUMNS = ("room", "response", "speaker", "noise", "snr_db")
 _COSTS = {"parameters": 1, "multiply_accumulates": 1e6, "peak_bytes": 1e6}
@@ -105,7 +104,7 @@ def paired_difference(reference: Results, other: Results, target: Target) -> tup
         [sums.sum() / counts.sum(), *np.percentile(sums[rooms].sum(1) / counts[rooms].sum(1), [2.5, 97.5])]
     )
     change, *interval = (10**values if target.is_logarithmic else values).tolist()
-    return change, interval if len(sums) >= _MIN_ROOMS_FOR_INTERVAL else None
+    return change, interval if len(sums) >= MIN_ROOMS_FOR_INTERVAL else None
 
 
 def _difference(first: Results, second: Results, target: Target) -> str | None:

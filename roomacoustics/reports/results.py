@@ -15,6 +15,7 @@ from roomacoustics.targets import ALL_TARGETS, BAND_MEANS, BAND_RT60, Target
 
 METRICS, PREDICTIONS = "metrics.json", "predictions.csv"
 METRICS_FORMAT_VERSION = 1
+MIN_ROOMS_FOR_INTERVAL = 3
 _TEXT_COLUMNS = ("rooms", "room", "response", "speaker", "noise")
 _METRIC_TITLES = {
     "mean_mult": "MeanMult",

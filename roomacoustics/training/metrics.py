@@ -15,8 +15,9 @@ from torchmetrics.functional import (
 )
 from torchmetrics.utilities import dim_zero_cat
 
+from roomacoustics.reports.results import MIN_ROOMS_FOR_INTERVAL
+
 RESAMPLES = 1000
-_MIN_ROOMS_FOR_INTERVAL = 3
 
 
 class Estimates(NamedTuple):
@@ -96,7 +97,7 @@ def score_with_intervals(
 def _intervals(score_of: Callable[[np.ndarray], dict[str, Any]], clips_of_room: list[np.ndarray]) -> dict[str, Any]:
     """A room's clips share its error, so resampling clips would make the intervals far too narrow."""
     count = len(clips_of_room)
-    if count < _MIN_ROOMS_FOR_INTERVAL:
+    if count < MIN_ROOMS_FOR_INTERVAL:
         return dict.fromkeys(score_of(clips_of_room[0]))
     draws = np.random.default_rng(0).integers(count, size=(RESAMPLES, count))
     resampled = [score_of(np.concatenate([clips_of_room[room] for room in rooms])) for rooms in draws]
