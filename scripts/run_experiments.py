@@ -1,10 +1,13 @@
 """Train, test and compare the papers' experiments. Run it again to go on from wherever it stopped."""
 
 import argparse
+import json
 import math
+import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,19 +41,25 @@ COMPARISONS = {
     "ablations": ("speech", ["cnn", "cnn_magnitude", "cnn_volume"]),
     "data_sets": ("speech", ["cnn_set_1", "cnn_set_2"]),
     "mfcc": ("speech", ["mfcc_baseline", "mfcc_crnn1", "mfcc_crnn2"]),
-    "on_speech": ("speech", ["mfcc_crnn2", "mfcc_crnn2_both", "mfcc_crnn2_music"]),
-    "on_music": ("music", ["mfcc_crnn2", "mfcc_crnn2_both", "mfcc_crnn2_music"]),
+    "on_speech": ("speech", ["mfcc_crnn2", "mfcc_crnn2_both"]),
+    "on_music": ("music", ["mfcc_crnn2", "mfcc_crnn2_both"]),
+    "music_only": ("music", ["mfcc_crnn2_both", "mfcc_crnn2_music"]),
 }
 
 
-def roomacoustics(*arguments: object) -> None:
-    subprocess.run([sys.executable, "-m", "roomacoustics", *map(str, arguments)], check=True)
+def roomacoustics(options: argparse.Namespace, *arguments: object) -> None:
+    # Runs side by side use the cores better than the threads of one run do.
+    environment = os.environ | {"OMP_NUM_THREADS": "1"} if options.core_minutes else None
+    subprocess.run([sys.executable, "-m", "roomacoustics", *map(str, arguments)], check=True, env=environment)
 
 
-def budget_flags(experiment: Experiment, minutes: float) -> list[str]:
-    seconds = math.ceil(60 * minutes)
+def budget_flags(experiment: Experiment, options: argparse.Namespace) -> list[str]:
+    seconds = math.ceil(60 * (options.minutes or options.core_minutes))
+    duration = f"{seconds // 86_400}:{time.strftime('%H:%M:%S', time.gmtime(seconds))}"
+    timer = {"class_path": "roomacoustics.training.budget.CoreTimer", "init_args": {"minutes": options.core_minutes}}
+    on_cores = [f"--trainer.callbacks+={json.dumps(timer)}", "--data.workers=0"]
     flags = [
-        f"--trainer.max_time={seconds // 86_400}:{time.strftime('%H:%M:%S', time.gmtime(seconds))}",
+        *(on_cores if options.core_minutes else [f"--trainer.max_time={duration}"]),
         "--trainer.max_epochs=-1",
         "--checkpoints.patience=null",
         "--model.schedule=timed",
@@ -68,9 +77,10 @@ def train(name: str, options: argparse.Namespace, flags: list[str]) -> None:
     if (folder / "trained").exists():
         return
     roomacoustics(
+        options,
         "fit",
         *(f"--config={config}.yaml" for config in experiment.configs.split()),
-        *(budget_flags(experiment, options.minutes) if options.minutes else []),
+        *(budget_flags(experiment, options) if options.minutes or options.core_minutes else []),
         *(["--ckpt_path=last"] if any(folder.glob("*/checkpoints/last.ckpt")) else []),
         *(f"--data.root={options.root}", f"--trainer.default_root_dir={folder}", f"--wandb.group={options.out.name}"),
         *flags,
@@ -78,11 +88,12 @@ def train(name: str, options: argparse.Namespace, flags: list[str]) -> None:
     (folder / "trained").touch()
 
 
-def scoring(name: str, sound: str, out: Path) -> Path:
+def scoring(name: str, sound: str, options: argparse.Namespace) -> Path:
     """A link to the run's scores on that sound, which are made if there are none."""
+    out = options.out
     link = out / f"tested_on_{sound}" / name
     if not link.exists():
-        roomacoustics("test", "--ckpt_path", out / name, "--data.scored_sound", sound)
+        roomacoustics(options, "test", "--ckpt_path", out / name, "--data.scored_sound", sound)
         newest = max((out / name).glob("*/test*/metrics.json"), key=lambda path: path.stat().st_mtime_ns)
         link.parent.mkdir(exist_ok=True)
         link.symlink_to(".." / newest.parent.relative_to(out), target_is_directory=True)
@@ -92,25 +103,31 @@ def scoring(name: str, sound: str, out: Path) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to `fit`.", allow_abbrev=False)
     parser.add_argument("--root", type=Path, required=True, help="a corpus folder, with music for `on_*`")
-    parser.add_argument("--minutes", type=float, help="each run's budget, with ViT-tiny; by default the papers' scale")
+    budget = parser.add_mutually_exclusive_group()
+    budget.add_argument("--minutes", type=float, help="each run's budget, with ViT-tiny; by default the papers' scale")
+    budget.add_argument("--core_minutes", type=float, help="the same in processor time, with one run on each core")
     parser.add_argument("--only", nargs="+", choices=COMPARISONS, default=list(COMPARISONS), help="these comparisons")
     parser.add_argument("--out", type=Path, default=Path("runs/experiments"))
     options, flags = parser.parse_known_args()
     options.out.mkdir(parents=True, exist_ok=True)
-    record, settings = options.out / "settings.txt", f"{options.root.resolve()} {options.minutes} {flags}\n"
+    record, settings = options.out / "settings.txt", f"{options.root.resolve()} {options.minutes} {flags}"
+    settings += f" on {options.core_minutes} core-minutes\n" if options.core_minutes else "\n"
     if record.exists() and record.read_text() != settings:
         parser.error(f"{options.out} has runs with the other settings in {record}; give those, or another --out")
     record.write_text(settings)
 
+    names = dict.fromkeys(name for title in options.only for name in COMPARISONS[title][1])
+    with ThreadPoolExecutor(os.cpu_count() if options.core_minutes else 1) as pool:
+        trainings = {name: pool.submit(train, name, options, flags) for name in names}
     failed = []
     for title in options.only:
-        sound, names = COMPARISONS[title]
+        sound, compared = COMPARISONS[title]
         try:
-            for name in names:
-                train(name, options, flags)
-            scorings = [scoring(name, sound, options.out) for name in names]
+            for name in compared:
+                trainings[name].result()
+            scorings = [scoring(name, sound, options) for name in compared]
             if not (options.out / "comparisons" / title / "comparison.html").exists():
-                roomacoustics("compare", *scorings, "--out", options.out / "comparisons" / title)
+                roomacoustics(options, "compare", *scorings, "--out", options.out / "comparisons" / title)
         except subprocess.CalledProcessError:
             failed.append(title)
     if failed:
