@@ -3,7 +3,7 @@
 import io
 import itertools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
@@ -52,6 +52,11 @@ def find_files(folder: Path, suffixes: frozenset[str]) -> Iterator[Path]:
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
         paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
         yield from (path for path in paths if path.suffix.lower() in suffixes)
+
+
+def find_recordings(paths: Iterable[Path]) -> list[Path]:
+    """Each folder's audio and video files in its place. One that has none stays, to be refused in its turn."""
+    return [file for path in paths for file in (path.is_dir() and [*find_files(path, RECORDING_SUFFIXES)]) or [path]]
 
 
 def decode(path: Path, max_s: float) -> Audio:

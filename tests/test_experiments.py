@@ -18,9 +18,9 @@ from roomacoustics.data.generated import Simulation
 from roomacoustics.data.mixing import mix
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.data.spec_augment import Deformation, spec_augment
-from roomacoustics.features.mfcc import MFCC
+from roomacoustics.features.representation import Representation
 from roomacoustics.features.spectra import normalise
-from roomacoustics.networks.clarity import ClarityModel
+from roomacoustics.networks.clarity import MFCC, ClarityModel
 from roomacoustics.reports.comparison import paired_difference
 from roomacoustics.reports.results import Results
 from roomacoustics.targets import RT60
@@ -100,7 +100,7 @@ def test_band_means_of_a_room_that_is_alike_in_all_bands_are_its_broadband_value
 def test_mfccs_match_torchaudios():
     settings = {"n_fft": 512, "win_length": 400, "hop_length": 160, "n_mels": 64, "center": False, "normalized": True}
     expected = torchaudio.transforms.MFCC(RATE, 40, log_mels=True, melkwargs=settings)(normalise(TALK))
-    torch.testing.assert_close(MFCC()(1e-3 * TALK), expected, atol=2e-3, rtol=0)
+    torch.testing.assert_close(Representation(MFCC)(1e-3 * TALK), expected, atol=2e-3, rtol=0)
 
 
 def test_the_mfcc_networks_have_the_papers_sizes():

@@ -10,8 +10,9 @@ from roomacoustics.errors import UserError
 from roomacoustics.files import new_folder, require_empty_folder, write_text
 from roomacoustics.reports.comparison import Comparison
 from roomacoustics.reports.figures import draw_comparison
-from roomacoustics.reports.page import render_comparison
-from roomacoustics.reports.results import METRICS, read_results
+from roomacoustics.reports.page import render_page
+from roomacoustics.reports.report import METRICS
+from roomacoustics.reports.results import read_results
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -38,7 +39,7 @@ def run(arguments: Sequence[str]) -> int:
     folder = options.out or new_folder(Path(), "comparison")
     folder.mkdir(parents=True, exist_ok=True)
     write_text(folder / "comparison.md", comparison.markdown())
-    write_text(folder / "comparison.html", render_comparison(comparison, figures))
+    write_text(folder / "comparison.html", render_page("comparison", comparison=comparison, figures=figures))
     say(f"The report is {folder / 'comparison.html'}, and its tables are in {folder / 'comparison.md'}")
     return 0
 

@@ -15,6 +15,7 @@ from roomacoustics.corpora.downloading import fetch
 from roomacoustics.corpora.importing import Imported, import_collection, own_collection
 from roomacoustics.corpora.manifest import MANIFESTS, NOISE, RESPONSES
 from roomacoustics.errors import require
+from roomacoustics.studies.classification.importers import IMPORTERS
 
 DEFAULT_ROOT = Path("corpus")
 _OWN_KINDS = {"responses": RESPONSES} | MANIFESTS
@@ -44,7 +45,8 @@ def _parser() -> argparse.ArgumentParser:
     add = actions.add_parser("import", parents=[corpus], help="add an unpacked collection, or your own folder")
     add.set_defaults(action=_import)
     names = f"{', '.join(COLLECTIONS)}; or, for your own files, {', '.join(_OWN_KINDS)}"
-    add.add_argument("name", type=_name, choices=[*COLLECTIONS, *_OWN_KINDS], metavar="NAME", help=names)
+    names += f"; or, for a classifier, {', '.join(IMPORTERS)}"
+    add.add_argument("name", type=_name, choices=[*COLLECTIONS, *_OWN_KINDS, *IMPORTERS], metavar="NAME", help=names)
     add.add_argument("folder", type=Path, metavar="FOLDER")
     own = add.add_argument_group("for your own files")
     own.add_argument(
@@ -72,7 +74,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _name(text: str) -> str:
-    return text.lower().replace("-", "_")
+    return text.lower().replace("-", "_").replace("esc_50", "esc50")
 
 
 def _download(options: argparse.Namespace) -> int:
@@ -98,10 +100,14 @@ def _download(options: argparse.Namespace) -> int:
 
 
 def _import(options: argparse.Namespace) -> int:
-    if options.name in COLLECTIONS:
+    if options.name not in _OWN_KINDS:
         given = options.group or options.volume_m3 is not None or options.license or options.credit
         require(not given, f"{options.name} brings its own names, volumes, licence and credit; drop those options")
-        _add(COLLECTIONS[options.name], options.folder, options.root)
+        if importer := IMPORTERS.get(options.name):
+            rows = importer.write_manifest(options.folder, options.root)
+            print(f"{options.root / importer.manifest}: {_count(rows, 'file')}")
+        else:
+            _add(COLLECTIONS[options.name], options.folder, options.root)
         return 0
     manifest = _OWN_KINDS[options.name]
     if options.volume_m3 is not None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from roomacoustics.audio import RECORDING_SUFFIXES, find_files
+from roomacoustics.audio import RECORDING_SUFFIXES, find_recordings
 from roomacoustics.cli.options import OptionParser
 from roomacoustics.cli.plotting import Plotter, add_plot_option, settle_plot_option
 from roomacoustics.console import progress_bar, say
@@ -100,7 +100,7 @@ def _prepare_table(path: Path) -> None:
 
 
 def _estimates(paths: Sequence[Path], model: "RoomModel", step_s: float | None) -> Iterator[Estimate]:
-    files = [file for path in paths for file in (path.is_dir() and [*find_files(path, RECORDING_SUFFIXES)]) or [path]]
+    files = find_recordings(paths)
     with progress_bar("Estimating", len(files)) as show:
         for done, file in enumerate(files):
             yield _estimate(file, model, step_s, functools.partial(show, done))
@@ -111,8 +111,6 @@ def _estimate(file: Path, model: "RoomModel", step_s: float | None, show: Callab
     from roomacoustics.estimation import estimate_blocks
     from roomacoustics.inference.recordings import RecordingFile
 
-    if file.is_dir():
-        return Estimate(file=str(file), status="missing", message=f"{file} holds no audio or video files")
     try:
         return estimate_blocks(str(file), RecordingFile(file, show), model, step_s)
     except AudioError as error:

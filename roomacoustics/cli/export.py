@@ -1,6 +1,5 @@
-"""Write a run's model as a folder for `estimate --model`, with intervals calibrated on its validation rooms."""
+"""Write a run's model as a folder for `--model`. A room model's intervals are calibrated on its validation rooms."""
 
-import argparse
 import contextlib
 import shutil
 from collections.abc import Iterator, Sequence
@@ -8,15 +7,15 @@ from pathlib import Path
 
 import torch
 
-from roomacoustics.cli.lightning import RoomCLI
+from roomacoustics.cli.lightning import TrainingCLI
 from roomacoustics.cli.options import OptionParser
 from roomacoustics.console import say
-from roomacoustics.errors import UserError
+from roomacoustics.data.module import RoomDataModule
+from roomacoustics.errors import UserError, require
 from roomacoustics.files import partial_path, require_empty_folder, write_bytes
 from roomacoustics.inference.folder import (
     GRAPH,
     SETTINGS,
-    WEIGHTS,
     Description,
     build_network,
     read_folder,
@@ -24,9 +23,12 @@ from roomacoustics.inference.folder import (
 )
 from roomacoustics.inference.graph import graph_bytes, require_exporter
 from roomacoustics.inference.model import RoomModel
+from roomacoustics.inference.store import WEIGHTS
+from roomacoustics.studies.classification.model import ARCHITECTURE as CLASSIFIER
+from roomacoustics.studies.classification.module import classifier_of
 from roomacoustics.training.calibrating import calibrate
 from roomacoustics.training.checkpoints import KEY, read_checkpoint
-from roomacoustics.training.runs import LAST, is_run
+from roomacoustics.training.runs import checkpoint_in
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -38,17 +40,25 @@ def run(arguments: Sequence[str]) -> int:
     parser.add_argument("--onnx", action="store_true", help=f"also write {GRAPH}")
     parser.add_argument("--data.root", dest="root", metavar="DIR", help="calibrate on this corpus, not the run's own")
     options = parser.parse_args(arguments)
-    is_exported = options.checkpoint == "bundled" or Path(options.checkpoint, WEIGHTS).is_file()
+    source = Path(options.checkpoint)
+    is_exported = options.checkpoint == "bundled" or (source / WEIGHTS).is_file()
     if is_exported and options.root:
         parser.error("a model folder keeps its calibration, so --data.root has no use")
-    source = Path(options.checkpoint)
-    if source.is_dir() and not is_exported and not any(source.glob(f"*/{LAST}")) and not is_run(source):
-        raise UserError(f"{source}: holds no run; give a folder that `roomacoustics fit` wrote, or a checkpoint")
     require_empty_folder(options.out)
+    if not is_exported:
+        checkpoint = read_checkpoint(path := checkpoint_in(source))
+        architecture = checkpoint[KEY]["architecture"]
+        if architecture == CLASSIFIER:
+            require(not options.onnx and not options.root, "--onnx and --data.root are for room models")
+            with _whole_or_nothing(options.out) as folder:
+                classifier_of(path, checkpoint).write(folder)
+            print(f"{options.out}: a classifier; use it with `classify --model`")
+            return 0
+        require(architecture in SETTINGS, f"{path}: holds {architecture}, which cannot be exported")
     if options.onnx:
         require_exporter()
     with _whole_or_nothing(options.out) as folder:
-        model, description = read_folder(options.checkpoint) if is_exported else _from_run(options)
+        model, description = read_folder(options.checkpoint) if is_exported else _from_run(path, options.root)
         write_folder(folder, model, description)
         if options.onnx:
             write_bytes(folder / GRAPH, graph_bytes(model))
@@ -59,11 +69,11 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _from_run(options: argparse.Namespace) -> tuple[RoomModel, Description]:
-    cli = RoomCLI("export", ["--ckpt_path", options.checkpoint, *(["--data.root", options.root] * bool(options.root))])
-    assert cli.checkpoint
-    checkpoint, data = read_checkpoint(cli.checkpoint), cli.datamodule
-    if data.root and not options.root and not data.root.is_dir():
+def _from_run(path: Path, root: str | None) -> tuple[RoomModel, Description]:
+    cli = TrainingCLI("export", ["--ckpt_path", str(path), *(["--data.root", root] if root else [])])
+    checkpoint, data = read_checkpoint(path), cli.datamodule
+    assert isinstance(data, RoomDataModule)
+    if data.root and not root and not data.root.is_dir():
         raise UserError(f"{data.root}: the run's corpus is not there, and calibration needs one; give --data.root")
     say(f"Exporting {cli.checkpoint}")
     cli.model.load_state_dict(checkpoint["state_dict"])

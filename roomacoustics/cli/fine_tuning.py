@@ -9,10 +9,10 @@ from typing import Any
 import yaml
 
 from roomacoustics.cli.stored import model_settings
-from roomacoustics.data.module import RoomDataModule
+from roomacoustics.data.stream import StreamDataModule
 from roomacoustics.errors import require
 from roomacoustics.inference.folder import read_folder
-from roomacoustics.training.base import RoomModule
+from roomacoustics.training.task import TaskModule
 
 
 def find_start(arguments: Sequence[str], configs: Sequence[Path]) -> str | None:
@@ -35,7 +35,7 @@ class Start:
         model = model_settings(self.folder, self.description.architecture, self.description.settings)
         return {"model": model, "data": {"clip_s": self.description.window_s}}
 
-    def apply(self, module: RoomModule, data: RoomDataModule) -> None:
+    def apply(self, module: TaskModule, data: StreamDataModule) -> None:
         architecture = self.description.architecture
         require(
             type(module).__name__ == architecture,

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from roomacoustics.cli.lightning import RoomCLI
+from roomacoustics.cli.lightning import TrainingCLI
 from roomacoustics.console import say
 from roomacoustics.training import runs
 
 
 def run(arguments: Sequence[str]) -> int:
-    cli = RoomCLI("fit", arguments)
+    cli = TrainingCLI("fit", arguments)
     with cli.running():
         cli.trainer.fit(cli.model, datamodule=cli.datamodule, ckpt_path=cli.checkpoint)
     checkpoint = runs.best_checkpoint(cli.recorder.folder)

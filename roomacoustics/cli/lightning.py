@@ -7,6 +7,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -21,29 +22,20 @@ from roomacoustics.cli.configs import explain, packaged_configs, resolve_configs
 from roomacoustics.cli.fine_tuning import Start, find_start
 from roomacoustics.cli.parsing import ParseError, Parser
 from roomacoustics.cli.stored import find_checkpoint, stored_settings
-from roomacoustics.data.module import RoomDataModule
+from roomacoustics.cli.tasks import ARCHITECTURES, find_task
+from roomacoustics.data.chain import Chain
+from roomacoustics.data.stream import StreamDataModule
 from roomacoustics.errors import Interrupted, UsageError, require
 from roomacoustics.memory import keep_freed_memory
 from roomacoustics.training import runs
-from roomacoustics.training.architectures import ARCHITECTURES
-from roomacoustics.training.base import RoomModule
 from roomacoustics.training.callbacks import LossWatch, ReportValidations, SeedEachStep
 from roomacoustics.training.checkpoints import AtomicCheckpointIO
 from roomacoustics.training.hardware import best_precision
 from roomacoustics.training.recording import Recorder
 from roomacoustics.training.saving import Checkpointing, KeepBestAndLast
+from roomacoustics.training.task import TaskModule
 from roomacoustics.training.tracking import Tracking
 
-_VALIDATION_KEYS = (
-    "root",
-    "clip_s",
-    "noises",
-    "snrs_db",
-    "val_clips_per_room",
-    "scored_clips",
-    "scored_sound",
-    "max_rt60_s",
-)
 _TRAINER_DEFAULTS = {
     "default_root_dir": runs.DEFAULT_ROOT,
     "num_sanity_val_steps": 0,
@@ -51,25 +43,34 @@ _TRAINER_DEFAULTS = {
 }
 
 
-class RoomCLI(LightningCLI):
+class TrainingCLI(LightningCLI):
     """Builds `model`, `datamodule` and `trainer` from, in rising order: the checkpoint, configs and flags.
 
     LightningCLI's own subcommands let a checkpoint override the flags and import the classes that it names,
     so each command here is a parser of its own and calls the trainer itself.
     """
 
-    model: RoomModule
-    datamodule: RoomDataModule
+    model: TaskModule
+    datamodule: StreamDataModule
 
     def __init__(self, command: str, arguments: Sequence[str]) -> None:
-        self.is_fit = command == "fit"
+        self.command, self.is_fit = command, command == "fit"
         arguments, self.config_files = resolve_configs(arguments)
-        self.start: Start | None = None
         _quieten()
+        wants_help = {"-h", "--help", "--model.help"} & set(arguments)
+        self.checkpoint = None if wants_help else find_checkpoint(arguments, self.config_files, resuming=self.is_fit)
+        self.start: Start | None = None
+        self.stored: dict[str, Any] = {}
+        if self.checkpoint:
+            self.stored = stored_settings(self.checkpoint, resuming=self.is_fit)
+        elif self.is_fit and not wants_help and (folder := find_start(arguments, self.config_files)):
+            self.start = Start(folder)
+            self.stored = self.start.settings()
+        task = find_task(self.stored, arguments, self.config_files)
         try:
             super().__init__(
-                RoomModule,
-                RoomDataModule,
+                task,
+                task.data_class,
                 save_config_callback=None,
                 trainer_defaults=_TRAINER_DEFAULTS,
                 seed_everything_default=0,
@@ -79,7 +80,7 @@ class RoomCLI(LightningCLI):
                     "description": f"Models: {', '.join(ARCHITECTURES)}. Configs: {', '.join(packaged_configs())}.",
                 },
                 subclass_mode_model=True,
-                args=arguments,
+                args=["--config", yaml.safe_dump(self.stored)] * bool(self.stored) + arguments,
                 run=False,
                 auto_configure_optimizers=False,
                 load_from_checkpoint_support=False,
@@ -103,14 +104,6 @@ class RoomCLI(LightningCLI):
             parser.add_argument("--json", action="store_true", help="Print metrics.json in place of the tables.")
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        wants_help = {"-h", "--help", "--model.help"} & set(args)
-        self.checkpoint = None if wants_help else find_checkpoint(args, self.config_files, resuming=self.is_fit)
-        if self.checkpoint:
-            self.stored = stored_settings(self.checkpoint, resuming=self.is_fit)
-            args = ["--config", yaml.safe_dump(self.stored), *args]
-        elif self.is_fit and not wants_help and (start := find_start(args, self.config_files)):
-            self.start = Start(start)
-            args = ["--config", yaml.safe_dump(self.start.settings()), *args]
         self.config = parser.parse_args(args)
         if self.config.data.root is not None:
             # So that the checkpoint finds its corpus from any working folder.
@@ -126,7 +119,7 @@ class RoomCLI(LightningCLI):
         require(given.accumulate_grad_batches > 0, "trainer.accumulate_grad_batches must be 1 or more")
         name = self.config_files[0].stem if self.config_files else type(self.model).__name__.lower()
         tracking = self.config_init.wandb if given.logger is not False else Tracking(mode="disabled")
-        config = self._plain_config()
+        config = self.plain_config()
         self.recorder = Recorder(self.datamodule, config, tracking, name, self._run_to_continue(config["data"]))
         callbacks = [self.recorder, *_as_list(given.callbacks)]
         if self.is_fit:
@@ -176,11 +169,11 @@ class RoomCLI(LightningCLI):
         if not self.is_fit:
             return run
         # Training overwrites the folder's checkpoints, so it must go on from the last, with comparable losses.
-        stored = {"scored_sound": "speech", **self.stored["data"]}
-        validates_alike = all(data[key] == stored.get(key) for key in _VALIDATION_KEYS)
+        stored = {"scored_sound": "speech", "chain": asdict(Chain()), **self.stored["data"]}  # Older ones lack these.
+        validates_alike = all(data[key] == stored.get(key) for key in self.datamodule.validation_settings)
         return run if self.checkpoint.name == runs.LAST.name and validates_alike else None
 
-    def _plain_config(self) -> dict[str, Any]:
+    def plain_config(self) -> dict[str, Any]:
         config = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
         left_out = ("ckpt_path", "json") if self.start else ("ckpt_path", "json", "init_from")
         return {key: value for key, value in config.items() if key not in left_out}

@@ -19,6 +19,8 @@ COMMANDS = {
     "export": "write a run as a model folder for `estimate --model`, and as ONNX",
     "measure": "ISO 3382 parameters of impulse responses",
     "data": "build, check and listen to a corpus: download, import, check, render",
+    "sweep": "vary the capture chain and the model, and report scores against costs",
+    "classify": "label recordings with a trained classifier",
 }
 
 

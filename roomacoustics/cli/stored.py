@@ -7,9 +7,9 @@ from typing import Any
 
 import yaml
 
+from roomacoustics.cli.tasks import ARCHITECTURES
 from roomacoustics.errors import UserError
 from roomacoustics.training import checkpoints, runs
-from roomacoustics.training.architectures import ARCHITECTURES
 
 # Settings of the recipe. Those of the machine (devices, workers) and those that can name a class stay behind.
 _RECIPE_TRAINER_KEYS = (
@@ -34,6 +34,8 @@ _TEXT_KEYS = {
     "deterministic",
     "gradient_clip_algorithm",
     "group",
+    "kind",
+    "manifest",
     "mode",
     "noises",
     "precision",

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from roomacoustics.cli.lightning import TrainingCLI
 from roomacoustics.cli.scoring import score
 
 
 def run(arguments: Sequence[str]) -> int:
-    return score("test", "test", arguments)
+    score(TrainingCLI("test", arguments))
+    return 0

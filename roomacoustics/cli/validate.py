@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from roomacoustics.cli.lightning import TrainingCLI
 from roomacoustics.cli.scoring import score
 
 
 def run(arguments: Sequence[str]) -> int:
-    return score("validate", "val", arguments)
+    score(TrainingCLI("validate", arguments))
+    return 0

@@ -48,14 +48,20 @@ def import_collection(collection: Collection, folder: Path, root: Path) -> list[
         raise UserError(f"{folder}: no such folder; unpack an archive before importing it")
     by_manifest = defaultdict(list)
     for found in collection.find(folder.resolve()):
-        if str(found.path) != str(found.path).encode(errors="replace").decode():
-            raise UserError(f"{found.path}: its name is not UTF-8, so no manifest can hold it; rename it")
+        manifest_path(found.path, root)  # Refuse a bad name before any manifest is changed.
         by_manifest[found.manifest].append(found)
     if not by_manifest:
         raise UserError(f"{folder}: holds no files of the {collection.name} collection, such as {collection.example}")
     root.mkdir(parents=True, exist_ok=True)
     with FileLock(cache_folder() / "locks" / digest(str(root.resolve()))):
         return [_add(collection, manifest, files, root) for manifest, files in by_manifest.items()]
+
+
+def manifest_path(path: Path, real_root: Path) -> str:
+    """Relative where the file is inside the folder, so that the two can move together."""
+    if str(path) != str(path).encode(errors="replace").decode():
+        raise UserError(f"{path}: its name is not UTF-8, so no manifest can hold it; rename it")
+    return (path.relative_to(real_root) if path.is_relative_to(real_root) else path).as_posix()
 
 
 def _find_own(manifest: Manifest, group: str | None, volume_m3: float | None, folder: Path) -> Iterator[Found]:
@@ -93,9 +99,7 @@ def _row(
     collection: Collection, found: Found, source_id: str, real_root: Path, groups: dict[str, Entry]
 ) -> dict[str, str | float | None]:
     """A room that the corpus has already keeps its name, its split and any volume."""
-    inside = found.path.is_relative_to(real_root)
-    path = (found.path.relative_to(real_root) if inside else found.path).as_posix()
-    row: dict[str, str | float | None] = {"path": path}
+    row: dict[str, str | float | None] = {"path": manifest_path(found.path, real_root)}
     if found.manifest == NOISE:
         row["split"] = seeded_split(source_id)
     else:

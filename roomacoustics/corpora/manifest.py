@@ -78,8 +78,8 @@ def read_corpus(root: Path) -> Corpus:
 
 def read_entries(root: Path, manifest: Manifest) -> list[Entry]:
     rows = read_table(root / manifest.file_name, manifest.required_columns)
-    paths = [root / _portable_path(row["path"]) for row in rows]
-    names = [_portable_path(row["path"]) if manifest == NOISE else row[manifest.group_column] for row in rows]
+    paths = [root / portable_path(row["path"]) for row in rows]
+    names = [portable_path(row["path"]) if manifest == NOISE else row[manifest.group_column] for row in rows]
     keys = [name if manifest == NOISE else group_key(name) for name in names]
     first_spellings = dict(zip(reversed(keys), reversed(names), strict=True))
     splits = _declared_splits(rows, keys, names, manifest.group_noun)
@@ -115,7 +115,7 @@ def seeded_split(key: str) -> str:
     return "val" if position < _TEST_SHARE + _VAL_SHARE else "train"
 
 
-def _portable_path(path: str) -> str:
+def portable_path(path: str) -> str:
     return os.path.normpath(path.replace("\\", "/")).replace(os.sep, "/")
 
 

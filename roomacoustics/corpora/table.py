@@ -122,7 +122,7 @@ def _cell_text(value: str | float | None, delimiter: str) -> str:
 
 def _read_text(path: Path) -> str:
     if not path.is_file():
-        raise UserError(f"{path}: no such file; a corpus folder needs rirs.csv and speech.csv")
+        raise UserError(f"{path}: no such file; `roomacoustics data import` makes one")
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MiB")
     match = charset_normalizer.from_bytes(

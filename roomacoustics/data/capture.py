@@ -76,9 +76,14 @@ def colour(clip: Tensor, colouring_db: tuple[float, ...], low_hz: float, high_hz
     """Zero-phase colouring, with a gentle lower edge as of a microphone and a steep upper one as of a resampler."""
     frequencies_hz = torch.fft.rfftfreq(len(clip), 1 / SAMPLE_RATE_HZ, device=clip.device)
     below = (frequencies_hz / low_hz) ** 3
-    edges = below / (1 + below) * torch.sigmoid(((high_hz - frequencies_hz) / 50).clamp(-12, 12))
+    edges = below / (1 + below) * steep_edge(high_hz - frequencies_hz, 50)
     gains = torch.from_numpy(colouring_gains(colouring_db, len(clip))).to(clip.device)
     return torch.fft.irfft(torch.fft.rfft(clip) * (gains * edges), len(clip))
+
+
+def steep_edge(inside_hz: Tensor, scale_hz: float) -> Tensor:
+    """A filter's gain so far inside its edge. Outside, it falls by 8.7 dB in each `scale_hz`, to -104 dB."""
+    return torch.sigmoid((inside_hz / scale_hz).clamp(-12, 12))
 
 
 def transform_code(clip: Tensor, snr_db: float) -> Tensor:

@@ -1,7 +1,7 @@
 """The workers' half of making a clip: cutting its speech, response and noise from the banks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from torch.utils.data import Dataset
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.data.bank import Stored
 from roomacoustics.data.capture import Capture
+from roomacoustics.data.chain import Chain
 from roomacoustics.data.plan import Plan, Planner
 from roomacoustics.targets import SOUNDS
 
@@ -40,10 +41,12 @@ class Ingredients(NamedTuple):
     captures: list[Capture | None]
     deformed: tuple[Tensor, Tensor] | None = None
     """The rows that get SpecAugment, and each one's `Deformation`."""
+    through_chain: Callable[[Tensor], Tensor] = Chain().apply
 
 
 class ClipDataset(Dataset):
-    def __init__(self, planner: Planner, targets: Sequence[str], clip_s: float) -> None:
+    def __init__(self, planner: Planner, targets: Sequence[str], clip_s: float, chain: Chain = Chain()) -> None:
+        self.chain = chain
         self.planner = planner
         self.targets = targets
         self.clip_samples = round(clip_s * SAMPLE_RATE_HZ)
@@ -74,6 +77,7 @@ class ClipDataset(Dataset):
             sounds=torch.tensor([SOUNDS.index(plan.sound) for plan in plans]),
             captures=[plan.capture for plan in plans],
             deformed=(torch.tensor(list(deformed)), torch.tensor(list(deformed.values()))) if deformed else None,
+            through_chain=self.chain.apply,
         )
 
     def _cut_speech(self, plan: Plan, out: np.ndarray) -> None:
@@ -102,11 +106,6 @@ class ClipDataset(Dataset):
                 _cut(self.planner.recordings(babbler), plan.rng, talker)
                 talker /= np.sqrt(np.einsum("i,i", talker, talker)) + 1
                 out += talker
-
-
-def as_batch(ingredients: Ingredients) -> Ingredients:
-    """The collate function for `ClipDataset`, whose batches come ready made."""
-    return ingredients
 
 
 def _cut(recordings: list[Stored], rng: np.random.Generator, out: np.ndarray) -> None:

@@ -21,19 +21,19 @@ _FILES_PER_SHARD = 64
 
 
 def response_bank(entries: Sequence[Entry]) -> list[Stored]:
-    return _bank("measured rooms", entries, prepare_response)
+    return file_bank("measured rooms", entries, prepare_response)
 
 
 def speech_bank(entries: Sequence[Entry]) -> list[Stored]:
-    return _bank("speech", entries, prepare_speech)
+    return file_bank("speech", entries, prepare_speech)
 
 
 def noise_bank(entries: Sequence[Entry]) -> list[Stored]:
-    return _bank("noise", entries, prepare_noise)
+    return file_bank("noise", entries, prepare_noise)
 
 
 def music_bank(entries: Sequence[Entry]) -> list[Stored]:
-    return _bank("music", entries, prepare_speech)
+    return file_bank("music", entries, prepare_speech)
 
 
 def prepare_response(entry: Entry) -> Signal:
@@ -66,7 +66,8 @@ def shorten_pauses(signal: np.ndarray, pause_below_db: float) -> np.ndarray:
     return frames[near_loud].ravel()
 
 
-def _bank(name: str, entries: Sequence[Entry], prepare: Callable[[Entry], Signal]) -> list[Stored]:
+def file_bank(name: str, entries: Sequence[Entry], prepare: Callable[[Entry], Signal]) -> list[Stored]:
+    """One signal for each entry."""
     digests = content_digests(entries)
     recipes, start = [], 0
     for end, content in enumerate(digests, 1):

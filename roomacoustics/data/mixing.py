@@ -30,7 +30,7 @@ def mix(batch: Ingredients) -> Clips:
     for row, capture in enumerate(batch.captures):
         if capture:
             audio[row] = capture.apply(audio[row])
-    return Clips(audio, batch.labels, batch.numbers, batch.sounds)
+    return Clips(batch.through_chain(audio), batch.labels, batch.numbers, batch.sounds)
 
 
 def _rms(signals: Tensor) -> Tensor:

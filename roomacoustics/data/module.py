@@ -1,4 +1,4 @@
-"""The LightningDataModule."""
+"""The rooms' data module."""
 
 import math
 from collections.abc import Sequence
@@ -6,16 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-import joblib
-import torch
-from lightning import LightningDataModule
-from torch.utils.data import DataLoader, DistributedSampler, Sampler
-
 from roomacoustics.console import say
-from roomacoustics.corpora.manifest import RESPONSES, SPLITS
+from roomacoustics.corpora.manifest import MANIFESTS, RESPONSES, read_corpus
 from roomacoustics.data.augmentation import Augmentation, with_variants
 from roomacoustics.data.bank import Stored
-from roomacoustics.data.clips import ClipDataset, Ingredients, as_batch
+from roomacoustics.data.chain import Chain
+from roomacoustics.data.clips import ClipDataset, Ingredients
 from roomacoustics.data.generated import Simulation, synthetic_music_bank
 from roomacoustics.data.mixing import Clips, mix
 from roomacoustics.data.plan import (
@@ -26,7 +22,6 @@ from roomacoustics.data.plan import (
     Planner,
     TrainingPlanner,
 )
-from roomacoustics.data.sampler import StreamSampler
 from roomacoustics.data.sources import (
     Room,
     Sources,
@@ -36,14 +31,14 @@ from roomacoustics.data.sources import (
     music_sources,
     simulated_rooms,
 )
+from roomacoustics.data.stream import SPLITS_OF_STAGE, StreamDataModule
 from roomacoustics.data.volume_line import line_through
 from roomacoustics.errors import UserError, require
+from roomacoustics.files import hash_file
 from roomacoustics.targets import RT60, VOLUME, Sound
 
-_SPLITS_OF_STAGE = {"fit": SPLITS, "validate": ("val",), "test": ("test",)}
 
-
-class RoomDataModule(LightningDataModule):
+class RoomDataModule(StreamDataModule):
     """Clips of dry speech * room response + noise, made as they are needed.
 
     Args:
@@ -68,7 +63,14 @@ class RoomDataModule(LightningDataModule):
         workers: Loader processes. By default up to 8 beside a GPU, and none on a CPU, whose cores the
             network needs.
         seed: The seed of the training stream; by default the run's. Scored clips never depend on it.
+        chain: The band and the bit depth that every clip of every split passes through last.
     """
+
+    validation_settings = (
+        *("root", "clip_s", "noises", "snrs_db", "chain"),
+        *("val_clips_per_room", "scored_clips", "scored_sound", "max_rt60_s"),
+    )
+    datasets: dict[str, ClipDataset]
 
     def __init__(
         self,
@@ -79,20 +81,21 @@ class RoomDataModule(LightningDataModule):
         test_clips_per_room: int = 36,
         clip_s: float = 4.0,
         simulated_share: float = 0.5,
-        simulation: Simulation = Simulation(),  # noqa: B008
+        simulation: Simulation = Simulation(),
         noises: Sequence[NoiseKind] = NOISE_KINDS,
         snrs_db: Sequence[float] = (0.0, 10.0, 20.0, 30.0),
         workers: int | None = None,
         seed: int | None = None,
-        augmentation: Augmentation = Augmentation(),  # noqa: B008
+        augmentation: Augmentation = Augmentation(),
         hold_out_volumes: bool = False,
         fixed_clips: int | None = None,
         scored_clips: int | None = None,
         scored_sound: Literal["speech", "music"] = "speech",
         scored_lengths_s: Sequence[float] = (1.0, 1.5, 2.0, 2.5, 3.0, 3.5, 4.0),
         max_rt60_s: float | None = None,
+        chain: Chain = Chain(),
     ) -> None:
-        super().__init__()
+        super().__init__(batch_size, clip_s, chain, workers, seed)
         require(
             min(batch_size, clips_per_epoch, val_clips_per_room, test_clips_per_room) > 0,
             "data.batch_size and the numbers of clips must be 1 or more",
@@ -101,16 +104,13 @@ class RoomDataModule(LightningDataModule):
         require(0 <= simulated_share <= 1, "data.simulated_share must be from 0 to 1")
         require(noises and snrs_db, "data.noises and data.snrs_db need at least one entry each")
         require(all(map(math.isfinite, snrs_db)), "data.snrs_db must be finite; 100 is as good as no noise")
-        require((workers or 0) >= 0 and (seed or 0) >= 0, "data.workers and data.seed must not be negative")
         require(
             all(value is None or value > 0 for value in (fixed_clips, scored_clips, max_rt60_s, *scored_lengths_s)),
             "data.fixed_clips, scored_clips, scored_lengths_s and max_rt60_s must be positive",
         )
         self.root = None if root is None else Path(root)
-        self.batch_size = batch_size
         self.clips_per_epoch = clips_per_epoch
         self.clips_per_room = {"val": val_clips_per_room, "test": test_clips_per_room}
-        self.clip_s = clip_s
         self.simulated_share = simulated_share
         self.simulation = simulation
         self.noises = noises
@@ -122,36 +122,35 @@ class RoomDataModule(LightningDataModule):
         self.scored_sound = scored_sound
         self.scored_lengths_s = sorted({length_s for length_s in scored_lengths_s if length_s <= clip_s})
         self.max_rt60_s = max_rt60_s
-        self.workers = workers
-        self.seed = torch.initial_seed() if seed is None else seed
-        self.clips_seen = 0
-        self.trained_on: set[str] = set()
-        """The fingerprints of the measured training rooms."""
         self.volume_lines: dict[str, dict[str, float] | None] = {}
         """For each scored split, the line through the rooms that were known before it."""
         self.targets: Sequence[str] = [VOLUME.name, RT60.name]
         """The labels that clips carry. Under a trainer, those of its model."""
-        self.datasets: dict[str, ClipDataset] = {}
 
     @property
     def room_kind(self) -> str:
         """What the validation and test rooms are."""
         return "simulated" if self.root is None else "measured"
 
+    @property
+    def tags(self) -> dict[str, str]:
+        return {"rooms": self.room_kind}
+
     def setup(self, stage: str) -> None:
         # Every process comes here and the cache's lock lets one prepare. In `prepare_data` the others would
         # wait at a barrier, which times out on a large corpus.
         if self.trainer:
             self.targets = self.trainer.lightning_module.targets  # type: ignore[assignment]
-        self.prepare_splits(_SPLITS_OF_STAGE[stage])
+        self.prepare_splits(SPLITS_OF_STAGE[stage])
 
     def prepare_splits(self, splits: Sequence[str]) -> None:
         sources = self._sources(splits)
         self.datasets = {
-            split: ClipDataset(self._planner(split, sources[split]), self.targets, self.clip_s) for split in splits
+            split: ClipDataset(self._planner(split, sources[split]), self.targets, self.clip_s, self.chain)
+            for split in splits
         }
 
-        self._refuse_trained_rooms()
+        self.refuse_leaks()
         if self.root and "train" in splits and self.simulated_share < 1:
             self.trained_on.update(*(room.fingerprints for room in self.datasets["train"].planner.sources.rooms))
         if {"train", "val"} <= sources.keys():
@@ -178,31 +177,26 @@ class RoomDataModule(LightningDataModule):
         """Every room of the splits that are set up."""
         return [room for clips in self.datasets.values() for room in clips.planner.rooms]
 
-    def train_dataloader(self) -> DataLoader:
-        clips = self.datasets["train"]
-        return self._loader(clips, StreamSampler(clips, self.batch_size, *self._place(), lambda: self.clips_seen))
+    def check_manifests(self) -> list[str]:
+        if self.root is None:
+            return []
+        read_corpus(self.root)
+        return [hash_file(path) for each in MANIFESTS.values() if (path := self.root / each.file_name).exists()]
 
-    def val_dataloader(self) -> DataLoader:
-        return self._evaluation_loader("val")
-
-    def test_dataloader(self) -> DataLoader:
-        return self._evaluation_loader("test")
-
-    def on_after_batch_transfer(self, batch: Ingredients, dataloader_idx: int) -> Clips:
-        if self.trainer and self.trainer.training:
-            self.clips_seen += self.batch_size * self.trainer.world_size
+    def finish_batch(self, batch: Ingredients) -> Clips:
         return mix(batch)
 
+    def describe_training_clip(self, number: int) -> str:
+        return self.datasets["train"].planner[number].summary
+
     def state_dict(self) -> dict[str, Any]:
-        return {"clips_seen": self.clips_seen, "trained_on": sorted(self.trained_on), "volume_lines": self.volume_lines}
+        return {**super().state_dict(), "volume_lines": self.volume_lines}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.clips_seen = state_dict["clips_seen"]
         self.volume_lines = self.volume_lines or state_dict.get("volume_lines", {})
-        self.trained_on.update(state_dict["trained_on"])
-        self._refuse_trained_rooms()
+        super().load_state_dict(state_dict)
 
-    def _refuse_trained_rooms(self) -> None:
+    def refuse_leaks(self) -> None:
         # The manifest may have been edited since training, or be another one.
         for split in self.datasets.keys() - {"train"}:
             for room in self.datasets[split].planner.rooms:
@@ -221,7 +215,7 @@ class RoomDataModule(LightningDataModule):
         noises = list(self.datasets[split].planner.noises)
         count = math.ceil(self.clips_per_room[split] / times)
         planner = EvaluationPlanner(sources, noises, self.snrs_db, clips_per_room=count, sound=sound)
-        return ClipDataset(planner, self.targets, times * self.clip_s)
+        return ClipDataset(planner, self.targets, times * self.clip_s, self.chain)
 
     def _planner(self, split: str, sources: Sources) -> Planner:
         noises = self._available_noises(split, sources)
@@ -289,28 +283,3 @@ class RoomDataModule(LightningDataModule):
                 raise UserError(f"{self.root}: the {split} split has {reasons}; add some, or change data.noises")
             say(f"The {split} split has {reasons}, so its noise is {' and '.join(available)} only.")
         return available
-
-    def _place(self) -> tuple[int, int]:
-        """How many processes there are, and which one this is."""
-        return (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
-
-    def _evaluation_loader(self, split: str) -> DataLoader:
-        # This pads the processes to equal shares. The metrics drop the repeats by clip number.
-        clips = self.datasets[split]
-        return self._loader(clips, DistributedSampler(clips, *self._place(), shuffle=False))
-
-    def _loader(self, clips: ClipDataset, sampler: Sampler) -> DataLoader:
-        device = self.trainer.strategy.root_device.type if self.trainer else "cpu"
-        workers = self.workers
-        if workers is None:
-            devices = self.trainer.num_devices if self.trainer else 1
-            workers = 0 if device == "cpu" else min(max(joblib.cpu_count() // devices - 1, 1), 8)
-        return DataLoader(
-            clips,
-            self.batch_size,
-            sampler=sampler,
-            collate_fn=as_batch,  # type: ignore[arg-type]
-            num_workers=workers,
-            persistent_workers=workers > 0,
-            pin_memory=device == "cuda",
-        )

@@ -115,7 +115,7 @@ class TrainingPlanner(Planner):
         simulated_share: float,
         clips_per_epoch: int,
         seed: int,
-        augmentation: Augmentation = Augmentation(),  # noqa: B008
+        augmentation: Augmentation = Augmentation(),
         fixed_clips: int | None = None,
     ) -> None:
         super().__init__(sources, noises, snrs_db)

@@ -1,10 +1,9 @@
 """Which clips of the training stream each process takes."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from torch.utils.data import DistributedSampler
-
-from roomacoustics.data.clips import ClipDataset
 
 
 class StreamSampler(DistributedSampler):
@@ -15,9 +14,7 @@ class StreamSampler(DistributedSampler):
     `DistributedSampler` so that Lightning does not wrap it in another.
     """
 
-    def __init__(
-        self, clips: ClipDataset, batch_size: int, processes: int, rank: int, clips_seen: Callable[[], int]
-    ) -> None:
+    def __init__(self, clips: Any, batch_size: int, processes: int, rank: int, clips_seen: Callable[[], int]) -> None:
         super().__init__(clips, processes, rank, shuffle=False)
         self.batch_size = batch_size
         self.steps = max(len(clips) // (processes * batch_size), 1)

@@ -96,15 +96,13 @@ class Gammatone(nn.Module):
         # Phase is taken at the window's centre. From the frame's start, neighbouring bins would alternate
         # in sign and cancel within a band.
         signs = 1 - 2 * (torch.arange(len(real)) % 2)
-        phase_weights = self._weights(settings.phase_bands, settings.phase_max_hz) * signs
-        # Each band averages its bins. Otherwise a narrow band between two bins would read far too low.
-        power_weights = self._weights(settings.bands, settings.max_hz) ** 2
-        power_weights /= power_weights.sum(1, keepdim=True)
-        power_weights[power_weights < _NEGLIGIBLE_WEIGHT] = 0
+        bank = (SAMPLE_RATE_HZ, settings.fft_samples)
+        phase_weights = _band_gains(*bank, settings.phase_bands, settings.min_hz, settings.phase_max_hz) * signs
+        power_weights = band_power_weights(*bank, settings.bands, settings.min_hz, settings.max_hz)
         phase_kernels = torch.cat([phase_weights @ real, phase_weights @ imaginary])
         self.register_buffer("fourier", (torch.cat([real, imaginary]) / window).float(), persistent=False)
         self.register_buffer("phase_kernels", (phase_kernels / window).float(), persistent=False)
-        self.register_buffer("power_weights", power_weights.float().repeat(1, 2), persistent=False)
+        self.register_buffer("power_weights", power_weights.repeat(1, 2), persistent=False)
 
     def forward(self, audio: Tensor) -> Tensor:
         with torch.autocast(audio.device.type, enabled=False):
@@ -130,13 +128,19 @@ class Gammatone(nn.Module):
         shortfall = self.settings.samples_for(frames) - audio.shape[-1]
         return self(functional.pad(audio, (0, shortfall)) if shortfall > 0 else audio)
 
-    def _weights(self, bands: int, max_hz: float) -> Tensor:
-        """Each band's gain at each FFT bin, 1 at its centre frequency."""
-        size = self.settings.fft_samples
-        if not bands:
-            return torch.zeros(0, size // 2 + 1, dtype=torch.float64)
-        weights = get_gammatone(SAMPLE_RATE_HZ, size, bands, self.settings.min_hz, max_hz)
-        return torch.tensor(weights * size, dtype=torch.float64)
+
+def band_power_weights(rate_hz: int, fft_samples: int, bands: int, min_hz: float, max_hz: float) -> Tensor:
+    """(bands, bins). Each band averages its bins: otherwise a narrow band between two bins would read far too low."""
+    weights = _band_gains(rate_hz, fft_samples, bands, min_hz, max_hz) ** 2
+    weights /= weights.sum(1, keepdim=True)
+    return weights.where(weights >= _NEGLIGIBLE_WEIGHT, 0).float()
+
+
+def _band_gains(rate_hz: int, fft_samples: int, bands: int, min_hz: float, max_hz: float) -> Tensor:
+    """Each band's gain at each FFT bin, 1 at its centre frequency."""
+    if not bands:
+        return torch.zeros(0, fft_samples // 2 + 1, dtype=torch.float64)
+    return torch.tensor(get_gammatone(rate_hz, fft_samples, bands, min_hz, max_hz) * fft_samples, dtype=torch.float64)
 
 
 def _weigh(columns: Tensor, weights: Tensor) -> Tensor:

@@ -27,6 +27,8 @@ class RecordingFile:
         self.damaged_packets = 0
 
     def __iter__(self) -> Iterator[Audio]:
+        if self.path.is_dir():
+            raise AudioError(f"{self.path} holds no audio or video files", "missing")
         is_empty = True
         with reading(self.path):
             for block in coded_blocks(self.path, None, self._frames, self.on_progress):

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import timm
 import torch
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from roomacoustics.errors import UsageError, UserError, require
+from roomacoustics.errors import UsageError, require
+from roomacoustics.networks.backbones import create_backbone
 
 
 class SpectrogramTransformer(nn.Module):
@@ -54,14 +54,7 @@ class SpectrogramTransformer(nn.Module):
     @torch.no_grad()
     def load_imagenet_weights(self) -> None:
         """Average the colour kernels, cut the position grid along frequency and stretch it along time."""
-        try:
-            vit = _create_vit(self.backbone, pretrained=True)
-        except Exception as error:  # The hub's client raises many kinds.
-            reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
-            raise UserError(
-                f"the pretrained weights of {self.backbone} cannot be had ({reason}); connect to "
-                "huggingface.co, or train from scratch with --model.pretrained false"
-            ) from error
+        vit = _create_vit(self.backbone, pretrained=True)
         self.patches.weight.copy_(vit.patch_embed.proj.weight.mean(1, keepdim=True))
         self.patches.bias.copy_(vit.patch_embed.proj.bias)  # type: ignore[union-attr]
         self.class_token.copy_(vit.cls_token + vit.pos_embed[:, :1])
@@ -74,13 +67,7 @@ class SpectrogramTransformer(nn.Module):
 
 
 def _create_vit(backbone: str, pretrained: bool) -> Any:
-    # A name from timm's own registry only: "hf-hub:..." would fetch whatever a checkpoint asks for.
-    if ":" in backbone or not timm.is_model(backbone):
-        raise UsageError(f"backbone '{backbone}' is not a timm model; try vit_tiny_patch16_224")
-    try:
-        vit = timm.create_model(backbone, pretrained=pretrained, num_classes=0)
-    except RuntimeError as error:
-        raise UsageError(f"backbone '{backbone}': {error}") from error
+    vit = create_backbone(backbone, pretrained)
     is_plain = type(vit) is VisionTransformer and vit.num_prefix_tokens == 1 and vit.cls_token is not None
     if not is_plain or vit.no_embed_class or not isinstance(vit.norm_pre, nn.Identity):
         raise UsageError(f"backbone '{backbone}' is not a plain ViT with a class token")

@@ -6,11 +6,12 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from roomacoustics.features.mfcc import COEFFICIENTS, MFCC
+from roomacoustics.features.representation import Representation, RepresentationSettings
 from roomacoustics.networks.beliefs import Beliefs, plain_beliefs, to_scale
 from roomacoustics.targets import C50, C80, DRR, RT60
 
 Variant = Literal["baseline", "crnn1", "crnn2"]
+MFCC = RepresentationSettings("mfcc", frame_ms=25, shift_ms=10, bands=64, coefficients=40)
 # Typical values and spreads, in s and dB.
 _CENTRES, _SCALES = (0.8, 7.0, 11.0, 0.0), (0.6, 6.0, 7.0, 6.0)
 
@@ -44,8 +45,8 @@ class ClarityModel(nn.Module):
         super().__init__()
         layout = _LAYOUTS[variant]
         self.targets = [RT60.name, C50.name, C80.name, DRR.name]
-        self.front_end = MFCC()
-        self.standardise = nn.BatchNorm1d(COEFFICIENTS, affine=False)
+        self.front_end = Representation(MFCC)
+        self.standardise = nn.BatchNorm1d(MFCC.coefficients, affine=False)
         self.convolutions, width = nn.Sequential(), 1
         for filters, pooling in layout.convolutions:
             convolution = nn.Conv2d(width, filters, layout.kernel, padding=layout.kernel // 2)

@@ -3,24 +3,25 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from roomacoustics.errors import UserError
+from roomacoustics.reports.report import Table
 from roomacoustics.reports.results import MIN_ROOMS_FOR_INTERVAL, Results, format_number, metric_titles
 from roomacoustics.targets import Target
 
 _RESAMPLES = 10_000
-_SETTINGS = {"split": "splits", "rooms": "kinds of room", "clip_s": "clip lengths", "sound": "sources"}
+_SETTINGS = {
+    "split": "splits",
+    "rooms": "kinds of room",
+    "clip_s": "clip lengths",
+    "sound": "sources",
+    "chain": "capture chains",
+}
 _CLIP_COLUMNS = ("room", "response", "speaker", "noise", "snr_db")
 _COSTS = {"parameters": 1, "multiply_accumulates": 1e6, "peak_bytes": 1e6}
-
-
-class Table(NamedTuple):
-    title: str
-    columns: list[str]
-    rows: list[list[str]]
 
 
 @dataclass(frozen=True)

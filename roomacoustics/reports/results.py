@@ -1,4 +1,4 @@
-"""The outcome of scoring a model, and its summary in rows of text."""
+"""The outcome of scoring a room model, and its summary in rows of text."""
 
 import csv
 import json
@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from roomacoustics.errors import UserError
-from roomacoustics.files import unescape_cell, write_csv, write_json
+from roomacoustics.files import unescape_cell
+from roomacoustics.reports.report import METRICS, METRICS_FORMAT_VERSION, PREDICTIONS
 from roomacoustics.targets import ALL_TARGETS, BAND_MEANS, BAND_RT60, Target
 
-METRICS, PREDICTIONS = "metrics.json", "predictions.csv"
-METRICS_FORMAT_VERSION = 1
 MIN_ROOMS_FOR_INTERVAL = 3
 _TEXT_COLUMNS = ("rooms", "room", "response", "speaker", "noise")
 _METRIC_TITLES = {
@@ -128,16 +127,13 @@ class Results:
         return self.pairs_by("rooms", target)[self.metrics["rooms"]]
 
 
-def write_results(folder: Path, results: Results) -> None:
-    write_csv(folder / PREDICTIONS, results.predictions)
-    write_json(folder / METRICS, results.metrics, indent=2)
-
-
 def read_results(folder: Path) -> Results:
     try:
         metrics = json.loads((folder / METRICS).read_bytes())
         if metrics["format_version"] != METRICS_FORMAT_VERSION:
             raise UserError(f"{folder / METRICS}: has format {metrics['format_version']}; upgrade roomacoustics")
+        if "rooms" not in metrics:
+            raise UserError(f"{folder}: holds no scores of rooms; `roomacoustics sweep` sets other models side by side")
         with (folder / PREDICTIONS).open(newline="", encoding="utf-8") as file:
             results = Results(
                 metrics, [{k: _parsed(k, cell) for k, cell in row.items()} for row in csv.DictReader(file)]

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from roomacoustics.console import print_table
 from roomacoustics.corpora.manifest import SPLITS
 from roomacoustics.measurement import Measurement
-from roomacoustics.reports.results import BAND_COLUMNS, Results
 
 if TYPE_CHECKING:  # `measure` need not wait for what `check` imports.
     from roomacoustics.corpora.checking import Findings
@@ -28,13 +27,6 @@ _BAND_NUMBERS = {
     "ts_s": ("Ts", "s", 3),
     "range_db": ("Range", "dB", 0),
 }
-
-
-def print_results(results: Results) -> None:
-    for target in results.targets:
-        print_table(results.heading(target), results.columns(target), results.summary(target))
-    if results.band_summary:
-        print_table("RT60 by octave band", BAND_COLUMNS, results.band_summary)
 
 
 def print_measurement(measurement: Measurement, title: str) -> None:

@@ -9,15 +9,21 @@ from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch.optim.lr_scheduler import LambdaLR, ReduceLROnPlateau
 
 from roomacoustics.errors import require
-from roomacoustics.training.base import MONITOR, RoomModule
+from roomacoustics.training.task import MONITOR, TaskModule
 
 Schedule = Literal["plateau", "cosine", "timed"]
 _WARM_UP_SHARE = 0.05
 _TIMED_STEPS = 10_000
 
 
-class AdamModule(RoomModule):
+class AdamModule(TaskModule):
     """A subclass has the settings `learning_rate`, `weight_decay`, `schedule` and `plateau_patience`."""
+
+    def require_rates(self) -> None:
+        require(
+            min(self.hparams[name] for name in ("learning_rate", "weight_decay", "plateau_patience")) >= 0,
+            "a model's learning_rate, weight_decay and plateau_patience must not be negative",
+        )
 
     def on_validation_epoch_end(self) -> None:
         loss = self.log_scores("val")

@@ -64,9 +64,7 @@ class AST(PaperModule):
         self.attach(network, bounded=True)
 
     def on_fit_start(self) -> None:
-        # Not sooner, so that loading a checkpoint needs no download.
-        has_weights = self.trainer.ckpt_path or self.trainer.global_step or self.is_fine_tuning
-        if self.hparams["pretrained"] and not has_weights:
+        if self.wants_pretrained_weights:
             self.network.load_imagenet_weights()
 
 

@@ -15,7 +15,7 @@ class CoreTimer(Timer):
         super().__init__(timedelta(minutes=minutes))
         self._started_s: float | None = None
 
-    def on_train_start(self, *_: Any) -> None:  # type: ignore[override]
+    def on_train_start(self, *_: Any) -> None:
         self._started_s = time.process_time()
 
     def time_elapsed(self, stage: str = RunningStage.TRAINING) -> float:

@@ -9,17 +9,15 @@ from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
 from roomacoustics.console import say
-from roomacoustics.data.mixing import Clips
-from roomacoustics.data.module import RoomDataModule
+from roomacoustics.data.stream import StreamDataModule
 from roomacoustics.errors import UserError
-from roomacoustics.targets import BAND_MEANS, RT60, VOLUME
-from roomacoustics.training.base import MONITOR
+from roomacoustics.training.task import MONITOR
 
 
 class SeedEachStep(Callback):
     """Make dropout a function of the step, so that a resumed run repeats an unbroken one."""
 
-    def __init__(self, data: RoomDataModule) -> None:
+    def __init__(self, data: StreamDataModule) -> None:
         self.data = data
 
     def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
@@ -34,13 +32,13 @@ class LossWatch(Callback):
     ordinary step never waits for the device.
     """
 
-    def __init__(self, data: RoomDataModule) -> None:
+    def __init__(self, data: StreamDataModule) -> None:
         self.data = data
         self.losses: list[Tensor] = []
         self.numbers: list[Tensor] = []
 
     def on_train_batch_end(
-        self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Clips, batch_idx: int
+        self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
         self.losses.append(outputs["loss"].detach() * trainer.accumulate_grad_batches)
         self.numbers.append(batch.numbers)
@@ -73,8 +71,7 @@ class LossWatch(Callback):
             logger.log_metrics(metrics, step=max(trainer.global_step - 1, 0))  # From 0, as Lightning counts.
 
     def _describe_failure(self, numbers: list[int]) -> str:
-        planner = self.data.datasets["train"].planner
-        clips = "; ".join(f"{number} ({planner[number].summary})" for number in numbers)
+        clips = "; ".join(f"{number} ({self.data.describe_training_clip(number)})" for number in numbers)
         return (
             "the loss is not finite, so training has stopped and the checkpoints are as they were. Lower "
             f"model.learning_rate, or look at the batch's clips: {clips}"
@@ -84,19 +81,14 @@ class LossWatch(Callback):
 class ReportValidations(Callback):
     """One line after each validation. It is all the progress that a log file gets."""
 
-    def __init__(self, data: RoomDataModule) -> None:
+    def __init__(self, data: StreamDataModule) -> None:
         self.data = data
         self.started_s = time.monotonic()
 
-    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_validation_end(self, trainer: Trainer, module: Any) -> None:
         if trainer.is_global_zero and not trainer.sanity_checking:
             metrics = trainer.callback_metrics
-            errors = [
-                f"{target.title} MeanMult {metrics[key]:.2f}"
-                for target in (VOLUME, RT60, BAND_MEANS["band_mean_rt60_s"])
-                if (key := f"val/{target.name}/mean_mult") in metrics
-            ]
             say(
                 f"{(time.monotonic() - self.started_s) / 60:.1f} min, {self.data.clips_seen:,} clips: loss "
-                f"{metrics[MONITOR]:.3g}, {', '.join(errors)} on {self.data.room_kind} validation rooms"
+                f"{metrics[MONITOR]:.3g}, {module.validation_summary(metrics)}"
             )

@@ -7,10 +7,11 @@ from roomacoustics.errors import require
 from roomacoustics.networks.clarity import ClarityModel, Variant
 from roomacoustics.targets import BAND_MEANS
 from roomacoustics.training.adam import AdamModule, Schedule
+from roomacoustics.training.base import RoomModule
 from roomacoustics.training.losses import masked_mse
 
 
-class Clarity(AdamModule):
+class Clarity(AdamModule, RoomModule):
     """RT60, C50, C80 and DRR from MFCCs, each averaged over the octaves from 125 Hz to 4 kHz.
 
     Args:
@@ -34,11 +35,8 @@ class Clarity(AdamModule):
     ) -> None:
         super().__init__()
         require(0 <= dropout < 1, "model.dropout must be from 0 to under 1")
-        require(
-            min(learning_rate, weight_decay, plateau_patience) >= 0,
-            "a model's learning_rate, weight_decay and plateau_patience must not be negative",
-        )
         self.save_hyperparameters(logger=False)
+        self.require_rates()
         self.targets = list(BAND_MEANS)
         self.model = ClarityModel(variant, dropout)
 

@@ -1,6 +1,8 @@
-"""What a model costs to run on one clip, counted so that any machine gives the same figures."""
+"""What a model costs to run on one clip."""
 
 import copy
+import time
+import timeit
 import weakref
 from typing import Any
 
@@ -11,12 +13,15 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
+_TIMINGS = 7
+
 
 def measure_cost(model: nn.Module, samples: int) -> dict[str, int]:
-    """Parameters, the multiply-accumulates of matrix products and convolutions, and peak bytes in float32."""
-    trainer, model._trainer = getattr(model, "_trainer", None), None  # type: ignore[assignment]
-    twin = copy.deepcopy(model).cpu().eval().requires_grad_(False)
-    model._trainer = trainer  # type: ignore[assignment]
+    """Parameters, the multiply-accumulates of matrix products and convolutions, and peak bytes in float32.
+
+    They are counted, not timed, so any machine gives the same figures.
+    """
+    twin = _twin_on_cpu(model)
     weights = [*twin.parameters(), *twin.buffers()]
     operations, memory = FlopCounterMode(display=False), _PeakMemory(weights)
     # The counter cannot see into fused attention or fused recurrent layers.
@@ -27,6 +32,23 @@ def measure_cost(model: nn.Module, samples: int) -> dict[str, int]:
         "multiply_accumulates": operations.get_total_flops() // 2,
         "peak_bytes": memory.peak_bytes,
     }
+
+
+def measure_compute_s(model: nn.Module, samples: int) -> float:
+    """The processor time that one core of this machine takes over one clip."""
+    twin, clip, threads = _twin_on_cpu(model), torch.randn(1, samples), torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        return min(timeit.repeat(lambda: twin(clip), timer=time.process_time, repeat=_TIMINGS, number=1))
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _twin_on_cpu(model: nn.Module) -> nn.Module:
+    trainer, model._trainer = getattr(model, "_trainer", None), None  # type: ignore[assignment]
+    twin = copy.deepcopy(model).cpu().eval().requires_grad_(False)
+    model._trainer = trainer  # type: ignore[assignment]
+    return twin
 
 
 class _PeakMemory(TorchDispatchMode):

@@ -6,18 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from roomacoustics import __version__
 from roomacoustics.data.bank import RECIPE_VERSION
 from roomacoustics.data.module import RoomDataModule
-from roomacoustics.reports.results import METRICS_FORMAT_VERSION, Results, estimate_column
+from roomacoustics.reports.results import Results, estimate_column
 from roomacoustics.targets import ALL_TARGETS, RT60, VOLUME
 from roomacoustics.training.metrics import Estimates, score, score_with_intervals
 
 
 def collect_results(
-    scored: Estimates, by_length: Mapping[float, np.ndarray], data: RoomDataModule, split: str, **about: Any
+    scored: Estimates, by_length: Mapping[float, np.ndarray], data: RoomDataModule, about: Mapping[str, Any]
 ) -> Results:
-    """`about` says which model was scored, and goes into metrics.json as it is."""
+    split = about["split"]
     dataset = data.datasets[split]
     predictions = []
     for number, estimates, labels in zip(*scored, strict=True):
@@ -27,14 +26,10 @@ def collect_results(
         predictions.append(row)
 
     metrics = {
-        "format_version": METRICS_FORMAT_VERSION,
-        "version": __version__,
+        **about,
         "data_recipe": RECIPE_VERSION,
         "rooms": data.room_kind,
-        "split": split,
         "sound": data.scored_sound,
-        "clip_s": data.clip_s,
-        **about,
     }
     rooms = [str(row["room"]) for row in predictions]
     for column, target in enumerate(dataset.targets):

@@ -14,10 +14,11 @@ from roomacoustics.features.gammatone import Gammatone, GammatoneSettings
 from roomacoustics.networks.head import Head
 from roomacoustics.targets import RT60, VOLUME
 from roomacoustics.training.adam import AdamModule, Schedule
+from roomacoustics.training.base import RoomModule
 from roomacoustics.training.losses import joint_loss, masked_mse
 
 
-class PaperModule(AdamModule):
+class PaperModule(AdamModule, RoomModule):
     """Waveforms at 16 kHz, (batch, samples), to (batch, targets): the volume in m³, then the RT60 in s.
 
     A subclass builds its network and hands it to `attach`.
@@ -40,7 +41,7 @@ class PaperModule(AdamModule):
     def __init__(
         self,
         joint: bool = True,
-        features: GammatoneSettings = GammatoneSettings(),  # noqa: B008
+        features: GammatoneSettings = GammatoneSettings(),
         volume_range_m3: tuple[float, float] = VOLUME.default_range,
         rt60_range_s: tuple[float, float] = RT60.default_range,
         volume_weight: float = 2.0,
@@ -54,14 +55,12 @@ class PaperModule(AdamModule):
         super().__init__()
         for low, high in (volume_range_m3, rt60_range_s):
             require(0 < low < high < math.inf, "a model's range must be two positive numbers, the lower first")
-        require(
-            min(learning_rate, weight_decay, volume_weight, rt60_weight, plateau_patience) >= 0,
-            "a model's learning_rate, weights, weight_decay and plateau_patience must not be negative",
-        )
+        require(min(volume_weight, rt60_weight) >= 0, "model.volume_weight and rt60_weight must not be negative")
         # Checkpoints hold primitives alone, so `load_from_checkpoint` passes the settings as a mapping.
         features = GammatoneSettings(**features) if isinstance(features, Mapping) else features
         self.save_hyperparameters(logger=False)
         self.hparams["features"] = asdict(features)
+        self.require_rates()
 
         self.ranges = {VOLUME.name: volume_range_m3} | ({RT60.name: rt60_range_s} if joint else {})
         self.targets = list(self.ranges)

@@ -11,8 +11,7 @@ from lightning.pytorch.loggers import CSVLogger, WandbLogger
 from lightning.pytorch.loggers.logger import DummyLogger
 
 from roomacoustics.console import say
-from roomacoustics.data.mixing import mix
-from roomacoustics.data.module import RoomDataModule
+from roomacoustics.data.stream import StreamDataModule
 from roomacoustics.files import new_folder, remove_partial_files, write_text
 from roomacoustics.training import checkpoints, runs
 from roomacoustics.training.saving import KeepBestAndLast
@@ -31,7 +30,7 @@ class Recorder(Callback):
     """
 
     def __init__(
-        self, data: RoomDataModule, config: Mapping[str, Any], tracking: Tracking, name: str, run: Path | None
+        self, data: StreamDataModule, config: Mapping[str, Any], tracking: Tracking, name: str, run: Path | None
     ) -> None:
         self.data = data
         self.config = config
@@ -52,9 +51,8 @@ class Recorder(Callback):
             elif isinstance(saver, ModelCheckpoint) and Path(saver.dirpath or "").absolute() == shared_by_all_runs:
                 saver.dirpath = str(self.folder / "more_checkpoints")
         if self.wandb and self.tracking.audio_clips:
-            dataset, numbers = self.data.datasets["train"], range(self.tracking.audio_clips)
-            audio = mix(dataset.__getitems__(numbers)).audio.numpy()
-            log_audio(self.wandb, {f"{n}: {dataset.planner[n].summary}": audio[n] for n in numbers})
+            clips = enumerate(self.data.training_audio(self.tracking.audio_clips).numpy())
+            log_audio(self.wandb, {f"{n}: {self.data.describe_training_clip(n)}": clip for n, clip in clips})
 
     def on_validation_start(self, trainer: Trainer, module: LightningModule) -> None:
         if trainer.state.fn == "validate":
@@ -78,7 +76,7 @@ class Recorder(Callback):
             say(f"Writing to {self.folder}")
             remove_partial_files(self.folder / runs.LAST.parent)
             write_text(self.folder / runs.CONFIG, yaml.safe_dump(dict(self.config), sort_keys=False))
-            self.wandb = start_tracking(self.tracking, self.run, job, {**self.config, "rooms": self.data.room_kind})
+            self.wandb = start_tracking(self.tracking, self.run, job, {**self.config, **self.data.tags})
             loggers = [CSVLogger(self.folder, "logs", flush_logs_every_n_steps=1), self.wandb]
         else:
             # The others write nothing, but Lightning takes different paths with and without a logger.

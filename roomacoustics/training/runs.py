@@ -31,12 +31,16 @@ def best_checkpoint(run: Path) -> Path:
     return run / BEST if (run / BEST).is_file() else run / LAST
 
 
-def newest_run(root: Path) -> Path:
+def checkpoint_in(path: Path) -> Path:
+    """A checkpoint itself, a run folder's best, or the best of the newest run in a folder."""
+    if not path.is_dir():
+        return path
+    return best_checkpoint(path if is_run(path) else newest_run(path, "give a run folder or a checkpoint"))
+
+
+def newest_run(root: Path, remedy: str = "give --ckpt_path or --trainer.default_root_dir") -> Path:
     """The run that trained most recently."""
     checkpoints = [*root.glob(f"*/{LAST.as_posix()}"), *root.glob(f"*/{BEST.as_posix()}")]
     if not checkpoints:
-        raise UserError(
-            f"{root}: no trained run here; run `roomacoustics fit` first, or give --ckpt_path or "
-            "--trainer.default_root_dir"
-        )
+        raise UserError(f"{root}: no trained run here; run `roomacoustics fit` first, or {remedy}")
     return max(checkpoints, key=lambda path: (path.stat().st_mtime_ns, path)).parent.parent

@@ -10,12 +10,11 @@ from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 
 from roomacoustics.console import say
-from roomacoustics.data.mixing import Clips
 from roomacoustics.errors import UserError, require
-from roomacoustics.training.base import MONITOR
 from roomacoustics.training.callbacks import LossWatch
 from roomacoustics.training.checkpoints import read_checkpoint
 from roomacoustics.training.runs import BEST, LAST
+from roomacoustics.training.task import MONITOR
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class KeepBestAndLast(Checkpoint):
         self._stop_if_stalled(trainer)
 
     def on_train_batch_end(
-        self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Clips, batch_idx: int
+        self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
         if (batch_idx + 1) % trainer.accumulate_grad_batches:
             return

@@ -1,0 +1,29 @@
+# What telling speakers apart needs. Give a corpus folder as --data.root.
+base: speakers.yaml
+settings:
+  data.chain.bits: 16
+axes:
+  data.chain.low_hz: [0, 300]
+  data.chain.high_hz: [8000, 4000, 2000]
+  quantisation:
+    16 bit: {data.chain.bits: 16}
+    12 bit: {data.chain.bits: 12}
+    8 bit: {data.chain.bits: 8}
+    8 bit mu-law: {data.chain.bits: 8, data.chain.mu_law: true}
+  frame and shift:
+    32 and 16 ms: {model.features.frame_ms: 32, model.features.shift_ms: 16}
+    64 and 32 ms: {model.features.frame_ms: 64, model.features.shift_ms: 32}
+  data.clip_s: [1, 0.5]
+  representation:
+    spectrogram: {model.features.kind: spectrogram}
+    mel, 64 bands: {model.features.bands: 64}
+    mel, 24 bands: {model.features.bands: 24}
+    13 MFCCs: {model.features.kind: mfcc, model.features.coefficients: 13}
+    Gammatone, 64 bands: {model.features.kind: gammatone}
+  model size:
+    tiny CNN: {model.channels: [8, 8, 16], model.dense: [32]}
+    small CNN: {}
+    ResNet-18: {model.backbone: resnet18.a1_in1k, model.learning_rate: 1.0e-3}
+folds: [1, 2, 3, 4, 5]
+scores: [accuracy, clip_accuracy]
+tolerance: 0.02

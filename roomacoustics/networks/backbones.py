@@ -1,0 +1,24 @@
+"""Image networks from timm."""
+
+from typing import Any
+
+import timm
+
+from roomacoustics.errors import UsageError, UserError
+
+
+def create_backbone(name: str, pretrained: bool, **options: Any) -> Any:
+    """Without its classifier."""
+    # A name from timm's own registry only: "hf-hub:..." would fetch whatever a checkpoint asks for.
+    if ":" in name or not timm.is_model(name):
+        raise UsageError(f"backbone '{name}' is not a timm model; try vit_tiny_patch16_224")
+    try:
+        return timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
+    except Exception as error:  # The hub's client raises many kinds.
+        reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
+        if not pretrained:
+            raise UsageError(f"backbone '{name}': {reason}") from error
+        raise UserError(
+            f"the pretrained weights of {name} cannot be had ({reason}); connect to huggingface.co, or train from "
+            "scratch with --model.pretrained false"
+        ) from error

@@ -1,0 +1,1 @@
+"""Studies beside room estimation. They are built from the other packages, which never import them."""

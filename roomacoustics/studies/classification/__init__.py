@@ -1,0 +1,1 @@
+"""Commands, speakers, emotions and events: one classifier, and one manifest format."""

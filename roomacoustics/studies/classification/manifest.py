@@ -1,0 +1,130 @@
+"""A classification manifest: its rows, checked and dealt into folds."""
+
+import itertools
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from roomacoustics.corpora.manifest import SPEECH, group_key, portable_path
+from roomacoustics.corpora.table import Row, column_key, read_table
+from roomacoustics.errors import UserError
+from roomacoustics.files import digest
+
+COLUMNS = ("path", "label", "group")
+FOLDS = 5
+_SPAN_COLUMNS = ("start_s", "end_s")
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """One row: a file, or a span of one, and what it is."""
+
+    path: Path
+    label: str
+    group: str
+    fold: int
+    place: str
+    """The manifest and row, for messages."""
+    start_s: float = 0.0
+    end_s: float = math.inf
+    is_stretch: bool = False
+    """Whether its span is its fold's fifth of the recording, which is known once that is decoded."""
+
+
+def read_examples(path: Path) -> list[Example]:
+    """A corpus folder's speech.csv gives the task of telling its speakers."""
+    if path.name == SPEECH.file_name:
+        examples = _speaker_stretches(path)
+    else:
+        rows = read_table(path, COLUMNS)
+        _refuse_misnamed_columns(rows)
+        labels, groups = _spellings(rows, "label"), _spellings(rows, "group")
+        folds = _folds(rows, groups, labels)
+        examples = [
+            Example(path.parent / portable_path(row["path"]), label, group, folds[group], row.place, *_span(row))
+            for row, label, group in zip(rows, labels, groups, strict=True)
+        ]
+    if len({example.label for example in examples}) < 2:
+        raise UserError(f"{path}: has fewer than two labels, so there is nothing to tell apart")
+    if len({example.fold for example in examples}) < 3:
+        raise UserError(f"{path}: needs three folds or more, or without a fold column three groups, to split")
+    return examples
+
+
+def split_examples(examples: Sequence[Example], test_fold: int | None) -> dict[str, list[Example]]:
+    """One fold tests, the next validates and the others train."""
+    folds = sorted({example.fold for example in examples})
+    if test_fold is not None and test_fold not in folds:
+        raise UserError(f"data.fold is {test_fold}, but the manifest's folds are {', '.join(map(str, folds))}")
+    first = 0 if test_fold is None else folds.index(test_fold)
+    split_of_fold = {folds[first]: "test", folds[(first + 1) % len(folds)]: "val"}
+    splits: dict[str, list[Example]] = {"train": [], "val": [], "test": []}
+    for example in examples:
+        splits[split_of_fold.get(example.fold, "train")].append(example)
+    return splits
+
+
+def deal_folds(label_of_group: Mapping[str, str], folds: Sequence[int] = range(1, FOLDS + 1)) -> dict[str, int]:
+    """Like cards, label by label, so that each fold gets its share of every label."""
+    shuffled = sorted(label_of_group, key=lambda group: (group_key(label_of_group[group]), digest(group_key(group))))
+    return dict(zip(shuffled, itertools.cycle(folds)))
+
+
+def _speaker_stretches(path: Path) -> list[Example]:
+    # Speakers that a model told apart would only show how like that model the classifier is.
+    rows = [
+        row for row in read_table(path, SPEECH.required_columns) if row["speaker_label"].casefold() != "model-labelled"
+    ]
+    return [
+        Example(
+            path.parent / portable_path(row["path"]), name, f"{row['path']} {fold}", fold, row.place, is_stretch=True
+        )
+        for row, name in zip(rows, _spellings(rows, "speaker"), strict=True)
+        for fold in range(1, FOLDS + 1)
+    ]
+
+
+def _spellings(rows: Sequence[Row], column: str) -> list[str]:
+    """Each row's cell as it is most often spelt: 'Dog' and 'dog' are one label."""
+    usual = {group_key(text): text for text, _ in reversed(Counter(row[column] for row in rows).most_common())}
+    return [usual[group_key(row[column])] for row in rows]
+
+
+def _folds(rows: Sequence[Row], groups: Sequence[str], labels: Sequence[str]) -> dict[str, int]:
+    first: dict[str, tuple[int, int]] = {}
+    for row, group in zip(rows, groups, strict=True):
+        if (fold := row.number("fold")) is None:
+            continue
+        if not fold.is_integer():
+            raise row.error(f"fold is {row['fold']} but must be a whole number")
+        other, line = first.setdefault(group, (int(fold), row.line))
+        if other != fold:
+            raise row.error(f"group '{group}' is in fold {fold:g} here and in {other} in row {line}; keep it in one")
+    labels_of_group = defaultdict(set)
+    for row, group, label in zip(rows, groups, labels, strict=True):
+        if first and group not in first:
+            raise row.error(f"group '{group}' has no fold, though others have; give it one, or remove the column")
+        labels_of_group[group].add(label)
+    stated = {group: fold for group, (fold, _) in first.items()}
+    return stated or deal_folds({group: min(own, key=group_key) for group, own in labels_of_group.items()})
+
+
+def _span(row: Row) -> tuple[float, float]:
+    start_s, end_s = (row.number(column) for column in _SPAN_COLUMNS)
+    start_s, end_s = start_s or 0.0, math.inf if end_s is None else end_s
+    if not 0 <= start_s < end_s:
+        raise row.error("start_s must be 0 or more, and end_s must come after it")
+    return start_s, end_s
+
+
+def _refuse_misnamed_columns(rows: Sequence[Row]) -> None:
+    """Ignoring one would train on the wrong audio, or on the user's test rows."""
+    columns = {key for row in rows for key in row.cells}
+    lookalikes = {"start_s": ("start", "onset"), "end_s": ("end", "offset", "stop"), "fold": ("fold", "split")}
+    for name, beginnings in lookalikes.items():
+        found = sorted(key for key in columns if key.startswith(beginnings))
+        if found and column_key(name) not in found:
+            remedy = "number its parts in a column named fold" if found[0].startswith("split") else f"name it {name}"
+            raise UserError(f"{rows[0].file}: the column '{found[0]}' would be ignored; {remedy}")

@@ -1,0 +1,97 @@
+"""One network for every task of the sweeps: any representation, then a small CNN or an image network."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torchaudio.functional import mask_along_axis_iid
+
+from roomacoustics.errors import require
+from roomacoustics.features.representation import Representation, RepresentationSettings
+
+_MASKED_AXES = (2, 2, 3, 3)
+
+
+class SoundNetwork(nn.Module):
+    """Waveforms at 16 kHz, (batch, samples), to an embedding, (batch, width), in float32. It has random weights."""
+
+    def __init__(
+        self,
+        features: RepresentationSettings | Mapping[str, Any] = RepresentationSettings(),
+        channels: Sequence[int] = (16, 32, 32),
+        kernel: int = 3,
+        dense: Sequence[int] = (64,),
+        backbone: str | None = None,
+        dropout: float = 0.2,
+        mask_share: float = 0.0,
+    ) -> None:
+        super().__init__()
+        require(channels and min(*channels, *dense, kernel) > 0, "model.channels, kernel and dense must be 1 or more")
+        require(0 <= dropout < 1 and 0 <= mask_share < 1, "model.dropout and mask_share must be from 0 to under 1")
+        self.front_end = Representation(
+            RepresentationSettings(**features) if isinstance(features, Mapping) else features
+        )
+        # With a large epsilon, or the rows beyond a band limit would be blown up from next to nothing.
+        self.standardise = nn.BatchNorm1d(self.front_end.rows, eps=0.1, affine=False)
+        self.body = ImageNetwork(backbone) if backbone else SmallCNN(self.front_end.rows, channels, kernel, dense)
+        self.dropout = nn.Dropout(dropout)
+        self.mask_share = mask_share
+        self.width: int = self.body.width
+
+    def forward(self, audio: Tensor) -> Tensor:
+        block = self.standardise(self.front_end(audio))[:, None]
+        if self.training and self.mask_share:
+            for axis in _MASKED_AXES:
+                block = mask_along_axis_iid(block, round(self.mask_share * block.shape[axis]), 0.0, axis)
+        return self.dropout(self.body(block).float())
+
+
+class SmallCNN(nn.Module):
+    """Convolutions, each of which halves both axes, then the mean and the maximum over time, then dense layers."""
+
+    def __init__(self, rows: int, channels: Sequence[int], kernel: int, dense: Sequence[int]) -> None:
+        super().__init__()
+        self.convolutions, self.dense, width = nn.Sequential(), nn.Sequential(), 1
+        for filters in channels:
+            convolution = nn.Conv2d(width, filters, kernel, padding=kernel // 2, bias=False)
+            # Pooling comes first, which spares the rest most of its work.
+            self.convolutions.extend([convolution, nn.MaxPool2d(2, ceil_mode=True), nn.BatchNorm2d(filters), nn.ReLU()])
+            width, rows = filters, (rows + 1 - kernel % 2 + 1) // 2
+        self.convolutions.to(memory_format=torch.channels_last)
+        width *= 2 * rows
+        for outputs in dense:
+            self.dense.extend([nn.Linear(width, outputs), nn.LayerNorm(outputs), nn.ReLU()])
+            width = outputs
+        self.width = width
+
+    def forward(self, block: Tensor) -> Tensor:
+        steps = self.convolutions(block).flatten(1, 2)
+        return self.dense(torch.cat([steps.mean(2), steps.amax(2)], 1))
+
+
+class ImageNetwork(nn.Module):
+    """Any timm network. One that needs pictures of a fixed size gets the block stretched to it."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name = name
+        self.network = _create(name, pretrained=False)
+        self.network.to(memory_format=torch.channels_last)
+        self.width: int = self.network.head_hidden_size
+        described = self.network.pretrained_cfg
+        self.size = described["input_size"][1:] if described.get("fixed_input_size") else None
+        self.least_size = (described.get("min_input_size") or (1, 32, 32))[1:]
+
+    def forward(self, block: Tensor) -> Tensor:
+        size = self.size or [max(each) for each in zip(block.shape[2:], self.least_size, strict=True)]
+        return self.network(nn.functional.interpolate(block, size, mode="bilinear"))
+
+    def load_imagenet_weights(self) -> None:
+        self.network.load_state_dict(_create(self.name, pretrained=True).state_dict())
+
+
+def _create(name: str, pretrained: bool) -> Any:
+    from roomacoustics.networks.backbones import create_backbone  # Here, because timm takes seconds.
+
+    return create_backbone(name, pretrained, in_chans=1)

@@ -1,0 +1,146 @@
+"""A sweep file, and the settings that it asks for."""
+
+import itertools
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from roomacoustics.errors import require
+
+MAX_TRIALS = 10_000
+SEED, FOLD = "seed_everything", "data.fold"
+Overrides = dict[str, Any]
+"""Values under `fit`'s dotted keys."""
+
+_KEYS = ("base", "settings", "axes", "grid", "seeds", "folds", "scores", "tolerance")
+_SECTIONS = ("checkpoints", "data", "model", "trainer", "wandb")
+# What may change under a trained model.
+_SIGNAL_KEYS = ("data.chain.", "data.clip_s", "data.hop_s", "data.noises", "data.scored_sound", "data.snrs_db")
+
+
+@dataclass(frozen=True)
+class Point:
+    """One value on each of some axes. The base has none."""
+
+    values: dict[str, str] = field(default_factory=dict)
+    overrides: Overrides = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        return ", ".join(f"{axis} = {value}" for axis, value in self.values.items()) or "base"
+
+
+@dataclass(frozen=True)
+class Design:
+    base: list[str]
+    settings: Overrides
+    axes: dict[str, dict[str, Overrides]]
+    """Each axis's values, under their names."""
+    is_grid: bool
+    seeds: list[int]
+    folds: list[int]
+    scores: list[str]
+    tolerance: float
+
+    @property
+    def repeats(self) -> list[Overrides]:
+        lists = {key: values for key, values in ((SEED, self.seeds), (FOLD, self.folds)) if values}
+        return [dict(zip(lists, values, strict=True)) for values in itertools.product(*lists.values())]
+
+    def points(self) -> list[Point]:
+        """Every combination in a grid. Otherwise the base, then each value of each axis by itself."""
+        sizes = [len(values) for values in self.axes.values()]
+        trials = (math.prod(sizes) if self.is_grid else 1 + sum(sizes)) * len(self.repeats)
+        require(trials <= MAX_TRIALS, f"it has {trials:,} trials, more than the limit of {MAX_TRIALS:,}")
+        if self.is_grid:
+            return [
+                self._point(dict(zip(self.axes, each, strict=True))) for each in itertools.product(*self.axes.values())
+            ]
+        return [Point(), *(self._point({axis: value}) for axis, values in self.axes.items() for value in values)]
+
+    def for_trained_model(self) -> "Design":
+        """Only what needs no training. Scored clips depend on no seed, and another fold would be one it trained on."""
+        axes = {
+            axis: values
+            for axis, values in self.axes.items()
+            if all(key.startswith(_SIGNAL_KEYS) for overrides in values.values() for key in overrides)
+        }
+        require(axes, f"a trained model can only be swept along {', '.join(key.rstrip('.') for key in _SIGNAL_KEYS)}")
+        settings = {key: value for key, value in self.settings.items() if key.startswith("data.") and key != FOLD}
+        return replace(self, base=[], settings=settings, axes=axes, seeds=[], folds=[])
+
+    def _point(self, values: dict[str, str]) -> Point:
+        overrides = [item for axis, value in values.items() for item in self.axes[axis][value].items()]
+        keys = [key for key, _ in overrides]
+        for key in keys:
+            require(keys.count(key) == 1, f"two axes of the grid set {key}; keep it in one")
+        return Point(values, dict(overrides))
+
+
+def read_design(content: Mapping[str, Any]) -> Design:
+    require("axes" in content and "base" in content, "it needs `base`, a training config, and `axes`")
+    for key in content:
+        require(key in _KEYS, f"unknown key '{key}'; a sweep has {', '.join(_KEYS)}")
+    tolerance, is_grid = content.get("tolerance", 0.01), content.get("grid", False)
+    require(type(tolerance) in (int, float) and 0 <= tolerance < math.inf, "tolerance must be a number such as 0.02")
+    require(isinstance(is_grid, bool), "grid must be true or false")
+    return Design(
+        base=_list_of(str, "base", content["base"]),
+        settings=_dotted(_mapping("settings", content.get("settings") or {})),
+        axes=_axes(_mapping("axes", content["axes"])),
+        is_grid=is_grid,
+        seeds=_list_of(int, "seeds", content.get("seeds")),
+        folds=_list_of(int, "folds", content.get("folds")),
+        scores=_list_of(str, "scores", content.get("scores")),
+        tolerance=tolerance,
+    )
+
+
+def as_flags(overrides: Overrides) -> list[str]:
+    return [f"--{key}={_text(value)}" for key, value in overrides.items()]
+
+
+def _axes(given: Mapping[Any, Any]) -> dict[str, dict[str, Overrides]]:
+    """An axis is a key with a list of values, or a name with named sets of keys."""
+    require(given, "axes is empty; give one, such as `data.chain.high_hz: [8000, 4000]`")
+    axes: dict[str, dict[str, Overrides]] = {}
+    for name, values in ((str(name), values) for name, values in given.items()):
+        if isinstance(values, Mapping) and name.partition(".")[0] in _SECTIONS:
+            axes |= _axes(_dotted(values, name))
+        elif isinstance(values, Mapping) and values:
+            axes[name] = {
+                str(value): _dotted(_mapping(f"{name}: {value}", keys or {})) for value, keys in values.items()
+            }
+        else:
+            require(isinstance(values, list) and values, f"axis {name} must be a list of values, such as [1, 2]")
+            axes[name] = {_text(value): _dotted({name: value}) for value in values}
+    return axes
+
+
+def _dotted(settings: Mapping[Any, Any], above: str = "") -> Overrides:
+    flat: Overrides = {}
+    for name, value in settings.items():
+        key = f"{above}.{name}" if above else str(name)
+        flat |= _dotted(value, key) if isinstance(value, Mapping) else {key: value}
+    return flat
+
+
+def _mapping(name: str, value: Any) -> Mapping[Any, Any]:
+    require(isinstance(value, Mapping), f"{name} must hold lines of `key: value`")
+    return value
+
+
+def _list_of(kind: type, name: str, value: Any) -> list[Any]:
+    values: Sequence[Any] = value if isinstance(value, list) else [] if value is None else [value]
+    is_count = kind is int and type(value) is int  # `seeds: 3` could mean the third, or three of them.
+    require(
+        all(type(each) is kind for each in values) and not is_count,
+        f"{name} must be a list of {'whole numbers, such as [1, 2]' if kind is int else 'names'}",
+    )
+    return list(dict.fromkeys(values))
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str)

@@ -1,0 +1,120 @@
+"""What a sweep's finished trials say: scores with their spread, costs, and the cheapest good setting."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from roomacoustics.studies.sweep.trials import Outcome, Setting, Trial
+
+_HIGHER_IS_BETTER = ("accuracy", "macro_f1", "pearson", "spearman")
+
+
+class Costs(NamedTuple):
+    kbit_per_s: float
+    latency_ms: float
+    """The clip's length, and the time that one core takes over it."""
+    parameters: float
+
+
+class Spread(NamedTuple):
+    mean: float
+    deviation: float | None
+    """The standard deviation. None for a single trial."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Of one setting, or of all those of a grid that share one value of an axis."""
+
+    title: str
+    outcomes: dict[str, Outcome]
+    """Under their repeats, by which two findings are paired."""
+    costs: Costs
+
+    def score(self, split: str, name: str) -> Spread | None:
+        return _spread([outcome.scores[split].get(name) for outcome in self.outcomes.values()])
+
+    def change_from(self, base: "Finding", name: str) -> Spread | None:
+        """On test, repeat by repeat, which takes out how hard each fold is."""
+        pairs = [
+            [each.outcomes[key].scores["test"].get(name) for each in (self, base)]
+            for key in self.outcomes
+            if key in base.outcomes
+        ]
+        return _spread([own - other for own, other in pairs if own is not None and other is not None])
+
+
+class Findings:
+    def __init__(self, trials: Sequence[Trial], scores: Sequence[str], tolerance: float) -> None:
+        self.scores, self.tolerance = scores, tolerance
+        self.outcomes = [(trial, trial.outcome()) for trial in trials]
+        done = [(trial, outcome) for trial, outcome in self.outcomes if outcome and not outcome.failure]
+        self.is_simulated = any(outcome.is_simulated for _, outcome in done)
+
+        # One time for all trials of one network, or the clock's noise would choose between them.
+        times_s, by_setting = defaultdict(list), defaultdict(dict)  # type: ignore[var-annotated]
+        for trial, outcome in done:
+            times_s[_network(outcome)].append(outcome.cost["compute_s"])
+            by_setting[trial.setting.identity][str(trial.repeat)] = outcome
+        self.settings: list[tuple[Setting, Finding]] = []
+        for setting in {trial.setting.identity: trial.setting for trial, _ in done}.values():
+            outcomes = by_setting[setting.identity]
+            first = next(iter(outcomes.values()))
+            latency_s = setting.clip_s + statistics.median(times_s[_network(first)])
+            costs = Costs(setting.bit_rate / 1000, 1000 * latency_s, first.cost["parameters"])
+            self.settings.append((setting, Finding(setting.title, outcomes, costs)))
+
+    @property
+    def base(self) -> Finding | None:
+        return next((finding for setting, finding in self.settings if not setting.points[0].values), None)
+
+    @property
+    def sign(self) -> int:
+        """1 if the chief score should be high, and -1 if it is an error."""
+        return 1 if self.scores[0].endswith(_HIGHER_IS_BETTER) else -1
+
+    def along(self, axis: str, values: Sequence[str]) -> list[Finding]:
+        """In a grid, each value pools the settings of the other axes, and has their median costs."""
+        findings = []
+        for value in values:
+            own = [found for each, found in self.settings if any(p.values.get(axis) == value for p in each.points)]
+            if own:
+                outcomes = {
+                    key + str(n or ""): one for n, found in enumerate(own) for key, one in found.outcomes.items()
+                }
+                costs = Costs(*map(statistics.median, zip(*(found.costs for found in own), strict=True)))
+                findings.append(Finding(value, outcomes, costs))
+        return findings
+
+    def choices(self) -> dict[str, Finding]:
+        """The best on validation and, for each of `Costs`, the cheapest that is within the tolerance of it.
+
+        A setting that lacks some of the repeats has no say, since its folds may be the easy ones.
+        """
+        findings = [finding for _, finding in self.settings]
+        repeats = max((finding.outcomes.keys() for finding in findings), key=len, default=None)
+        merits = [
+            (finding, self.sign * score.mean)
+            for finding in findings
+            if finding.outcomes.keys() == repeats and (score := finding.score("val", self.scores[0]))
+        ]
+        if not merits:
+            return {}
+        best, top = max(merits, key=lambda pair: pair[1])
+        good = [(finding, merit) for finding, merit in merits if merit >= top - self.tolerance - 1e-12]
+        cheapest = {
+            cost: min(good, key=lambda pair: (getattr(pair[0].costs, cost), -pair[1]))[0]
+            for cost in Costs._fields
+        }
+        return {"best": best, **cheapest}
+
+
+def _network(outcome: Outcome) -> tuple[int, int]:
+    return outcome.cost["parameters"], outcome.cost["multiply_accumulates"]
+
+
+def _spread(values: Sequence[float | None]) -> Spread | None:
+    known = [value for value in values if value is not None]
+    return Spread(statistics.fmean(known), statistics.stdev(known) if known[1:] else None) if known else None
