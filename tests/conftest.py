@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from helpers import RATE, SHARED, decaying_noise
+from helpers import RATE, SHARED, TONES_HZ, decaying_noise, tone
 
 from roomacoustics.cli.main import main
 from roomacoustics.data import generated
@@ -89,6 +89,34 @@ def corpus(tmp_path_factory):
 def own_corpus(corpus, tmp_path):
     """A copy to spoil."""
     return Path(shutil.copytree(corpus, tmp_path / "corpus"))
+
+
+@pytest.fixture(scope="session")
+def tones(tmp_path_factory):
+    """A classification manifest: in each of five folds, two groups with one file of each of three labels."""
+    root, rng = tmp_path_factory.mktemp("tones"), np.random.default_rng(0)
+    lines = ["path,label,group,fold"]
+    for group in range(10):
+        for label in TONES_HZ:
+            soundfile.write(root / f"{label}_{group}.wav", tone(rng, label, 0.8 + 0.1 * group), RATE)
+            lines.append(f"{label}_{group}.wav,{label},g{group},{group % 5 + 1}")
+    (root / "manifest.csv").write_text("\n".join(lines) + "\n")
+    return root / "manifest.csv"
+
+
+@pytest.fixture
+def own_tones(tones, tmp_path):
+    return shutil.copytree(tones.parent, tmp_path / "tones") / tones.name
+
+
+@pytest.fixture(scope="session")
+def tone_run(tones, tmp_path_factory):
+    """A classifier that has learnt them."""
+    root = tmp_path_factory.mktemp("tone_run")
+    flags = ["--data.root", tones, "--data.clips_per_epoch", 800, "--data.batch_size", 16, "--data.clip_s", 0.5]
+    flags += ["--trainer.max_epochs", 1, "--model.channels", "[4, 8]", "--trainer.default_root_dir", root]
+    assert main(["fit", "--model", "Classifier", *map(str, flags)]) == 0
+    return root
 
 
 @dataclass

@@ -30,6 +30,27 @@ def small_fit(corpus, *more):
     return ["fit", "--config", "quickstart.yaml", "--data.root", str(corpus), *SMALL, *map(str, more)]
 
 
+CLASS_TASKS = ("commands", "emotion", "events", "speakers")
+TONES_HZ = {"hum": 500, "beep": 1500, "whistle": 5000}
+TINY_CLASSIFIER = [
+    *("--data.batch_size", "8", "--data.clips_per_epoch", "16"),
+    *("--trainer.max_epochs", "1", "--trainer.accelerator", "cpu"),
+]
+
+
+def is_a_study(config):
+    """Those configs have tests of their own."""
+    return config.startswith(("sweep_", *CLASS_TASKS))
+
+
+def tone(rng, label, seconds=0.8, rate=RATE):
+    """A beeping one, in noise."""
+    times_s = np.arange(round(seconds * rate)) / rate
+    pitch_hz = TONES_HZ[label] * rng.uniform(0.95, 1.05)
+    beeps = np.sin(2 * np.pi * pitch_hz * times_s) * np.sin(20 * times_s + rng.uniform(0, 6)) ** 2
+    return 0.3 * beeps + 0.01 * rng.standard_normal(len(times_s))
+
+
 def decaying_noise(rng, rt60_s, rate=RATE, length_in_rt60s=1.5):
     times_s = np.arange(int(length_in_rt60s * rt60_s * rate)) / rate
     return rng.standard_normal(len(times_s)) * 10 ** (-3 * times_s / rt60_s)

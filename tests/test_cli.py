@@ -9,7 +9,7 @@ import soundfile
 import timm
 import torch
 import yaml
-from helpers import RATE, SMALL, load, only, read_csv, replace_in, run_process, small_fit
+from helpers import RATE, SMALL, is_a_study, load, only, read_csv, replace_in, run_process, small_fit
 
 import roomacoustics
 from roomacoustics.cli.configs import packaged_configs
@@ -38,7 +38,7 @@ OVERLAYS = {
 }
 
 
-@pytest.mark.parametrize("config", packaged_configs())
+@pytest.mark.parametrize("config", [name for name in packaged_configs() if not is_a_study(name)])
 def test_every_config_trains_and_tests(cli, corpus, config):
     base = OVERLAYS.get(config, config)
     flags = ["--config", base, "--config", config, "--data.scored_clips", "null", "--data.scored_lengths_s", "[]"]

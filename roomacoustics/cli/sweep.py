@@ -22,6 +22,7 @@ from roomacoustics.studies.sweep.design import FOLD, SEED, Design, Point, as_fla
 from roomacoustics.studies.sweep.findings import Findings
 from roomacoustics.studies.sweep.report import TABLE, write_report
 from roomacoustics.studies.sweep.trials import LOG, Setting, Trial, list_trials
+from roomacoustics.training.runs import DEFAULT_ROOT
 
 # Settings that change no score, so that a sweep may go on with others.
 _MACHINE_KEYS = {
@@ -117,12 +118,14 @@ class _Planner:
     def __init__(self, design: Design, flags: Sequence[str], checkpoint: str | None) -> None:
         self.design, self.flags = design, flags
         self.command = "validate" if checkpoint else "fit"
-        self.start = ["--ckpt_path", checkpoint] if checkpoint else []
+        # A checkpoint would bring the place and the group of its own run.
+        own_place = [f"--trainer.default_root_dir={DEFAULT_ROOT}", "--wandb.group=null"]
+        self.start = [*own_place, f"--ckpt_path={checkpoint}"] if checkpoint else []
         base = self._build(self._arguments(Point()))
         self.checkpoint_hash = hash_file(base.checkpoint) if base.checkpoint else ""
         if base.checkpoint:
-            self.start = ["--ckpt_path", str(base.checkpoint.absolute())]  # The newest run may be another by then.
-        self.root, self.group = Path(base.trainer.default_root_dir), None if checkpoint else base.config.wandb.group
+            self.start[-1] = f"--ckpt_path={base.checkpoint.absolute()}"  # The newest run may be another by then.
+        self.root, self.group = Path(base.trainer.default_root_dir), base.config.wandb.group
         self.score_names: list[str] = base.model.score_names
         for repeat in filter(None, design.repeats):
             self._build([*self._arguments(Point()), *as_flags(repeat)]).datamodule.check_manifests()

@@ -8,6 +8,8 @@ import sys
 import threading
 import traceback
 
+from filelock import FileLock
+
 from roomacoustics.cli import fit
 from roomacoustics.cli.lightning import TrainingCLI
 from roomacoustics.cli.scoring import SPLIT_OF_COMMAND, score
@@ -44,7 +46,8 @@ def _in_own_process(trial: Trial, group: str, is_trained: bool) -> None:
         os.dup2(log.fileno(), 2)
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     try:
-        trial.record(_train_and_score(trial, group, is_trained))
+        with FileLock(trial.folder / "running"):  # A killed sweep's trial may still be saving.
+            trial.record(_train_and_score(trial, group, is_trained))
     except Interrupted as error:
         sys.exit(error.exit_status)
     except Exception as error:

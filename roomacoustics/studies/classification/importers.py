@@ -45,10 +45,11 @@ class Importer:
 
     def write_manifest(self, folder: Path, root: Path) -> int:
         """Gives the number of rows. A manifest that is there already is never changed."""
-        # Of files with the same bytes the first alone, since they could fall in two folds.
         found = list(self.find(folder.resolve())) if folder.is_dir() else []
-        unique = {hash_file(each.path): each for each in with_progress(reversed(found), "Reading", len(found))}
-        files = list(reversed(unique.values()))
+        by_content: dict[str, Labelled] = {}
+        for each in with_progress(found, "Reading", len(found)):
+            by_content.setdefault(hash_file(each.path), each)  # A copy could fall in another fold.
+        files = list(by_content.values())
         if not files:
             raise UserError(f"{folder}: holds no files such as {self.example}; give the unpacked collection")
         # Some of ESC-50's source clips are in two of its folds, and stay in the first here.

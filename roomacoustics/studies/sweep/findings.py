@@ -105,8 +105,7 @@ class Findings:
         best, top = max(merits, key=lambda pair: pair[1])
         good = [(finding, merit) for finding, merit in merits if merit >= top - self.tolerance - 1e-12]
         cheapest = {
-            cost: min(good, key=lambda pair: (getattr(pair[0].costs, cost), -pair[1]))[0]
-            for cost in Costs._fields
+            cost: min(good, key=lambda pair: (getattr(pair[0].costs, cost), -pair[1]))[0] for cost in Costs._fields
         }
         return {"best": best, **cheapest}
 

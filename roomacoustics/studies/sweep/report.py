@@ -14,31 +14,33 @@ from roomacoustics.reports.report import PAGE, Table
 from roomacoustics.studies.sweep.findings import Costs, Finding, Findings, Spread
 
 TABLE = "sweep.csv"
-_COST_TITLES = {"kbit_per_s": "kbit/s", "latency_ms": "Latency (ms)", "parameters": "Parameters"}
+_COST_TITLES = {"kbit_per_s": "kbit/s", "latency_ms": "Latency (ms)", "parameters": "Params"}
 _CHOICE_TITLES = {
     "best": "Best",
     "kbit_per_s": "Least data",
     "latency_ms": "Least latency",
-    "parameters": "Fewest parameters",
+    "parameters": "Fewest params",
 }
 _SPLIT_STYLES = {"val": ("Validation", "#d9822b"), "test": ("Test", COLOUR)}
 
 
 def write_report(folder: Path, name: str, findings: Findings, axes: Mapping[str, Sequence[str]]) -> list[Table]:
     """Writes the CSV tables and the page, and gives the tables that are for the terminal."""
-    sections, chief = [], findings.scores[0]
+    sections, narrow, chief = [], [], findings.scores[0]
     simulated = " (simulated rooms)" * findings.is_simulated
     for axis, values in axes.items():
         if along := findings.along(axis, values):
             figure = _draw_axis(axis, along, findings.scores)
-            sections.append(Section(_axis_table(axis + simulated, along, findings), {f"Scores along {axis}": figure}))
+            table = _axis_table(axis + simulated, along, findings.base, findings.scores)
+            sections.append(Section(table, {f"Scores along {axis}": figure}))
+            narrow.append(_axis_table(axis + simulated, along, findings.base, [chief]))
     if choices := findings.choices():
         title = f"The cheapest settings within {findings.tolerance:g} of the best {chief} on validation{simulated}"
         rows = [
             [_CHOICE_TITLES[key], found.title, *_score_cells(found, chief), *_cost_cells(found)]
             for key, found in choices.items()
         ]
-        table = Table(title, ["Choice", "Setting", "Validation", "Test", *_COST_TITLES.values()], rows)
+        table = Table(title, ["Choice", "Setting", "Val", "Test", *_COST_TITLES.values()], rows)
         sections.append(Section(table, {"Scores against costs": _draw_costs(findings, choices)}))
     failed = [[trial.title, outcome.failure] for trial, outcome in findings.outcomes if outcome and outcome.failure]
     if failed:
@@ -58,21 +60,17 @@ def write_report(folder: Path, name: str, findings: Findings, axes: Mapping[str,
     else:
         (folder / TABLE).unlink(missing_ok=True)  # It would be that of other settings.
     write_text(folder / PAGE, render_sections(f"Sweep: {name}", notes, sections))
-    return [section.table for section in sections]
+    return narrow + [section.table for section in sections[len(narrow) :]]
 
 
-def _axis_table(title: str, along: Sequence[Finding], findings: Findings) -> Table:
-    (chief, *others), base = findings.scores, findings.base
-    rows = []
+def _axis_table(title: str, along: Sequence[Finding], base: Finding | None, scores: Sequence[str]) -> Table:
+    (chief, *others), rows = scores, []
     for found in along:
-        change = (
-            ["base" if found.outcomes == base.outcomes else _cell(found.change_from(base, chief), "+")] if base else []
-        )
-        more = [_cell(found.score("test", name)) for name in others]
-        rows.append(
-            [found.title, str(len(found.outcomes)), *_score_cells(found, chief), *change, *more, *_cost_cells(found)]
-        )
-    columns = ["Validation", "Test", *["Change"] * bool(base), *(f"Test {name}" for name in others)]
+        cells = [found.title, str(len(found.outcomes)), *_score_cells(found, chief)]
+        if base:
+            cells.append("base" if found.outcomes == base.outcomes else _cell(found.change_from(base, chief), "+"))
+        rows.append([*cells, *(_cell(found.score("test", name)) for name in others), *_cost_cells(found)])
+    columns = ["Val", "Test", *["Change"] * bool(base), *(f"Test {name}" for name in others)]
     return Table(f"{chief} by {title}", ["Value", "Trials", *columns, *_COST_TITLES.values()], rows)
 
 
