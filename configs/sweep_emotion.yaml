@@ -6,9 +6,9 @@ axes:
   data.chain.low_hz: [0, 300]
   data.chain.high_hz: [8000, 4000, 2000]
   quantisation:
-    16 bit: {data.chain.bits: 16}
-    12 bit: {data.chain.bits: 12}
-    8 bit: {data.chain.bits: 8}
+    16 bit: {data.chain.bits: 16, data.chain.mu_law: false}
+    12 bit: {data.chain.bits: 12, data.chain.mu_law: false}
+    8 bit: {data.chain.bits: 8, data.chain.mu_law: false}
     8 bit mu-law: {data.chain.bits: 8, data.chain.mu_law: true}
   frame and shift:
     25 and 10 ms: {model.features.frame_ms: 25, model.features.shift_ms: 10}

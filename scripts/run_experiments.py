@@ -20,14 +20,13 @@ class Experiment:
 
 
 EXPERIMENTS = {
-    "cnn": Experiment("cnn_joint", 1e-3),
-    "crnn": Experiment("crnn_joint", 1e-3),
-    "ast_scratch": Experiment("ast_joint from_scratch", 1e-4),
-    "ast_pretrained": Experiment("ast_joint", 1e-4),
-    "cnn_magnitude": Experiment("cnn_joint magnitude_only", 1e-3),
-    "cnn_volume": Experiment("cnn_volume", 1e-3),
+    "cnn": Experiment("cnn_joint data_set_2", 1e-3),
+    "crnn": Experiment("crnn_joint data_set_2", 1e-3),
+    "ast_scratch": Experiment("ast_joint data_set_2 from_scratch", 1e-4),
+    "ast_pretrained": Experiment("ast_joint data_set_2", 1e-4),
+    "cnn_magnitude": Experiment("cnn_joint data_set_2 magnitude_only", 1e-3),
+    "cnn_volume": Experiment("cnn_volume data_set_2", 1e-3),
     "cnn_set_1": Experiment("cnn_joint data_set_1", 1e-3),
-    "cnn_set_2": Experiment("cnn_joint data_set_2", 1e-3),
     "mfcc_baseline": Experiment("clarity_baseline", 1e-3),
     "mfcc_crnn1": Experiment("clarity_crnn1", 1e-3),
     "mfcc_crnn2": Experiment("clarity_crnn2", 1e-3),
@@ -38,8 +37,9 @@ EXPERIMENTS = {
 COMPARISONS = {
     "architectures": ("speech", ["cnn", "crnn", "ast_scratch", "ast_pretrained"]),
     "pretraining": ("speech", ["ast_scratch", "ast_pretrained"]),
+    "phase": ("speech", ["cnn_magnitude", "cnn"]),
     "ablations": ("speech", ["cnn", "cnn_magnitude", "cnn_volume"]),
-    "data_sets": ("speech", ["cnn_set_1", "cnn_set_2"]),
+    "data_sets": ("speech", ["cnn_set_1", "cnn"]),
     "mfcc": ("speech", ["mfcc_baseline", "mfcc_crnn1", "mfcc_crnn2"]),
     "on_speech": ("speech", ["mfcc_crnn2", "mfcc_crnn2_both"]),
     "on_music": ("music", ["mfcc_crnn2", "mfcc_crnn2_both"]),

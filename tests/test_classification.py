@@ -122,6 +122,12 @@ def test_a_pretrained_network_starts_from_its_imagenet_weights(cli, tones):
 def test_a_model_is_never_scored_on_what_it_trained_on(cli, tone_run, own_tones):
     scoring = ["test", "--ckpt_path", tone_run, "--trainer.default_root_dir", "scored"]
     assert "was trained on it" in cli(*scoring, "--data.fold", 3, check=False).refusal()
+    assert "was chosen on it" in cli(*scoring, "--data.fold", 2, check=False).refusal()
+    Path("new.csv").write_text("path,label,group\ntones/hum_0.wav,hum,new\ntones/beep_5.wav,beep,G3\n")
+    assert "its group 'G3'" in cli(*scoring, "--data.root", "new.csv", "--data.fold", "all", check=False).refusal()
+    replace_in(Path("new.csv"), "G3", "new")
+    assert "fold all` scores" in cli(*scoring, "--data.root", "new.csv", check=False).refusal()
+    assert json.loads(cli(*scoring, "--data.root", "new.csv", "--data.fold", "all", "--json").out)["examples"] == 2
     own_tones.write_text(own_tones.read_text().replace("hum_0.wav,hum", "hum_0.wav,roar"))
     assert "no label 'roar'" in cli(*scoring, "--data.root", own_tones, check=False).refusal()
 
@@ -131,6 +137,22 @@ def test_a_manifest_with_fewer_labels_is_scored_by_the_models_own(cli, tone_run,
     own_tones.write_text("\n".join(lines).replace(",hum,", ",HUM,"))
     scored = cli("test", "--ckpt_path", tone_run, "--trainer.default_root_dir", "s", "--data.root", own_tones, "--json")
     assert json.loads(scored.out)["confusion"] == [[0, 0, 0], [0, 2, 0], [0, 0, 2]]
+
+
+def test_labels_that_cannot_be_learnt_are_named(cli, own_tones):
+    replace_in(own_tones, "hum_0.wav,hum", "hum_0.wav,roar")
+    assert "will be missed: roar" in cli(*tiny_fit(own_tones)).err
+    own_tones.write_text("path,label,group\n" + "".join(f"hum_{n}.wav,s{n},s{n}\n" for n in range(10)))
+    assert "several groups" in cli(*tiny_fit(own_tones), check=False).refusal()
+
+
+def test_times_in_milliseconds_follow_their_columns_decimal_mark(tmp_path):
+    path = tmp_path / "speech.csv"
+    path.write_text("path;label;group;folder;start_s;end_s\na.wav;x;g;f;0,250;1,250\n")
+    assert [(each.start_s, each.end_s) for each in read_examples(path)] == [(0.25, 1.25)]
+    replace_in(path, "0,250", "1")
+    with pytest.raises(UserError, match="ambiguous"):
+        read_examples(path)
 
 
 def test_labels_stay_text_in_the_page_and_the_table(cli, own_tones):
@@ -189,7 +211,7 @@ def test_without_folds_groups_are_dealt_whole_and_evenly_in_any_order(tmp_path):
         dealt.append({(each.group, each.fold) for each in read_examples(path)})
     assert dealt[0] == dealt[1]
     assert len(dealt[0]) == 30
-    splits = split_examples(read_examples(path), 5)
+    splits = split_examples(path, 5)
     assert [{each.fold for each in splits[split]} for split in ("test", "val", "train")] == [{5}, {1}, {2, 3, 4}]
     assert sorted(each.label for each in splits["test"]) == sorted(["label0", "label1", "label2"] * 4)
 

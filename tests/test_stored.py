@@ -10,6 +10,7 @@ import torch
 from helpers import PROJECT, load, only
 
 from roomacoustics import estimate
+from roomacoustics.studies.classification.model import load_classifier
 from roomacoustics.training.architectures import CNN
 
 FORMAT_1 = PROJECT / "tests/stored/format_1.ckpt"
@@ -39,3 +40,12 @@ def test_a_format_1_checkpoint_resumes_and_tests(cli):
     cli("fit", "--ckpt_path", FORMAT_1, "--trainer.max_epochs", 2)
     assert load(only(Path("runs").glob("*/checkpoints/last.ckpt")))["global_step"] == 20
     assert json.loads(cli("test", "--ckpt_path", FORMAT_1, "--json").out)["clips_seen"] == 20
+
+
+def test_a_format_1_classifier_gives_the_probabilities_that_it_gave_when_stored():
+    samples = np.arange(20_000)
+    beeps = np.sin(0.6 * samples) * np.sin(samples / 800) ** 2 + 0.03 * np.sin(samples**2.0)
+    classifier = load_classifier(PROJECT / "tests/stored/format_1_classifier")
+    assert classifier.classify("beeps", [beeps.astype(np.float32)]) == pytest.approx(
+        {"beep": 0.448, "whistle": 0.32, "hum": 0.233}, abs=5e-3
+    )

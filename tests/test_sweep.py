@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import time
@@ -61,8 +62,25 @@ def test_shards_share_the_trials_and_a_rerun_repeats_none(cli, own_tones):
 
     assert "to run" not in cli(*command, "--dry_run", "--data.workers", 1).out
     assert "done" not in cli(*command, "--dry_run", "--model.dropout", 0.3).out
-    own_tones.write_text(own_tones.read_text().replace("hum_0.wav,hum", "hum_0.wav,beep"))
-    assert "done" not in cli(*command, "--dry_run").out
+    moved = own_tones.parent.rename("moved")
+    only(Path().glob("runs/mine/trials/base-fold-1*/trial.json")).unlink()
+    cli(*command, "--data.root", moved / own_tones.name)
+    assert checkpoints() == trained
+    shutil.copy(moved / "beep_0.wav", moved / "hum_0.wav")
+    assert "done" not in cli(*command, "--data.root", moved / own_tones.name, "--dry_run").out
+    assert "its own report" in cli("compare", "runs/mine", check=False).refusal(2)
+
+
+def test_an_axis_may_bring_overlays_and_other_models(cli, corpus):
+    Path("own").mkdir()
+    Path("own/coarse.yaml").write_text("data: {chain: {bits: 8}}")
+    models = {"probe": {}, "coarse": {"config": "coarse.yaml"}, "paper": {"config": ["cnn_joint", "magnitude_only"]}}
+    design = {"base": "room_probe", "settings": {"data.chain.bits": 16}, "axes": {"model": models}}
+    Path("own/mine.yaml").write_text(yaml.safe_dump(design))
+    command = ["sweep", "--config", "own/mine.yaml", "--data.root", corpus, "--dry_run"]
+    assert cli(*command).out.count("to run") == 3
+    assert cli(*command, "--config", "own/coarse.yaml").out.count("to run") == 2
+    assert "is a sweep" in cli("fit", "--config", "own/mine.yaml", check=False).refusal(2)
 
 
 def test_a_trial_that_fails_or_is_killed_is_reported_and_stops_no_other(cli, tones):
@@ -98,7 +116,7 @@ def test_a_killed_sweep_leaves_nothing_running_and_goes_on_within_its_trial(cli,
 
 
 def test_a_trained_model_is_swept_along_the_signal_axes_alone(cli, tones, tone_run):
-    sweep(tones, {**BAND, "model.dropout": [0.5]}, folds=[3, 4])
+    sweep(tones, {**BAND, "model.dropout": [0.5]}, folds=[3, 4], settings={"data.chain.bits": 2})
     before = sorted(tone_run.rglob("*"))
     assert "need training: model.dropout" in cli("sweep", "--config", "mine.yaml", "--ckpt_path", tone_run).err
     whole, narrow = read_csv(only(Path().glob("runs/mine-*/sweep.csv")))
@@ -125,6 +143,7 @@ def test_a_trained_model_is_swept_along_the_signal_axes_alone(cli, tones, tone_r
         (BAND, {}, ["--trainer.max_epoks", 2], "max_epoks"),
         (BAND, {}, ["--trainer.devices", 2], "one device"),
         (BAND, {}, ["--data.root", "nowhere"], "no such file"),
+        (BAND, {}, ["--trainer.enable_checkpointing", "false"], "must save one"),
         (BAND, {}, ["--shard", "5/4"], "not a shard"),
         ({f"data.{key}": list(range(200)) for key in "ab"}, {"grid": True}, [], "more than the limit"),
     ],
@@ -171,3 +190,14 @@ def test_the_cheapest_setting_is_chosen_on_validation_among_complete_ones(tmp_pa
     (narrow,) = findings.along("axis", ["narrow"])
     assert narrow.score("val", score) == pytest.approx((sign * 0.84, 0.1 / 2**0.5))
     assert narrow.change_from(findings.base, score) == pytest.approx((-0.1 * sign, 0))
+
+
+def test_an_unfinished_grid_pools_only_what_every_value_has(tmp_path):
+    points = read_design({"base": "b", "axes": {"a": [1, 2], "b": [1, 2]}, "grid": True}).points()
+    trials = list_trials([Setting([point], [], [], point.title, 1, 1) for point in points], [{}], tmp_path)
+    for trial, accuracy in zip(trials, [0.5, 0.9, 0.4], strict=False):
+        trial.folder.mkdir()
+        cost = {"parameters": 1, "multiply_accumulates": 1, "compute_s": 1}
+        trial.record(Outcome(None, {"test": {"accuracy": accuracy}}, cost))
+    along = Findings(trials, ["accuracy"], 0).along("a", ["1", "2"])
+    assert [finding.score("test", "accuracy").mean for finding in along] == [0.5, 0.4]

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from roomacoustics.cli.options import OptionParser
 from roomacoustics.console import print_table, say
-from roomacoustics.errors import UserError
+from roomacoustics.errors import UserError, require
 from roomacoustics.files import new_folder, require_empty_folder, write_text
 from roomacoustics.reports.comparison import Comparison
 from roomacoustics.reports.figures import draw_comparison
 from roomacoustics.reports.page import render_page
 from roomacoustics.reports.report import METRICS
 from roomacoustics.reports.results import read_results
+from roomacoustics.studies.sweep.report import TRIALS
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -30,6 +31,8 @@ def run(arguments: Sequence[str]) -> int:
     if options.out:
         require_empty_folder(options.out)
     runs = list(dict.fromkeys(Path(os.path.abspath(path)) for path in options.runs))  # noqa: PTH100 (a link keeps its name)
+    runs = [path for path in runs if not (path / TRIALS).is_file()]  # In `runs/*`, a sweep is no run.
+    require(runs, "a sweep has its own report; to compare its trials, name their folders")
     scorings = [_scoring(path, options.split) for path in runs]
     comparison = Comparison(dict(zip(_names(runs), map(read_results, scorings), strict=True)))
     for title, columns, rows in comparison.all_tables():

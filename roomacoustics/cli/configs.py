@@ -28,7 +28,7 @@ def resolve_configs(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
             resolved.append(option)
             argument = value
         if resolved and resolved[-1] in _CONFIG_OPTIONS:
-            configs.append(_find(argument))
+            configs.append(find_config(argument))
             # As text, since the parser would read the file in the system's encoding and not YAML's.
             argument = yaml.serialize(_read(configs[-1]))
         resolved.append(argument)
@@ -55,11 +55,13 @@ def explain(message: str, configs: Sequence[Path], arguments: Sequence[str]) -> 
     return f"{summary}; --help lists the options"
 
 
-def _find(name: str) -> Path:
+def find_config(name: str) -> Path:
+    """In the working folder, or else among the packaged ones. It is sound YAML."""
     packaged = packaged_configs()
     path = Path(name) if Path(name).is_file() else packaged.get(name) or packaged.get(f"{name}.yaml")
     if path is None:
         raise UsageError(f"{name}: no such config; give a file, or one of {', '.join(packaged)}")
+    _read(path)
     return path
 
 

@@ -10,6 +10,7 @@ import torch
 from roomacoustics.cli.lightning import TrainingCLI
 from roomacoustics.cli.options import OptionParser
 from roomacoustics.console import say
+from roomacoustics.data.chain import Chain
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.errors import UserError, require
 from roomacoustics.files import partial_path, require_empty_folder, write_bytes
@@ -76,6 +77,8 @@ def _from_run(path: Path, root: str | None) -> tuple[RoomModel, Description]:
     if data.root and not root and not data.root.is_dir():
         raise UserError(f"{data.root}: the run's corpus is not there, and calibration needs one; give --data.root")
     say(f"Exporting {cli.checkpoint}")
+    if data.chain != Chain():
+        say(f"It is for recordings of {data.chain}, as it was trained; `estimate` does not make others so.")
     cli.model.load_state_dict(checkpoint["state_dict"])
     architecture = checkpoint[KEY]["architecture"]
     settings = {name: cli.model.hparams[name] for name in SETTINGS[architecture]}

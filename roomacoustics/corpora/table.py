@@ -41,14 +41,14 @@ class Row:
     def error(self, cause: str) -> UserError:
         return UserError(f"{self.place}: {cause}")
 
-    def number(self, column: str) -> float | None:
+    def number(self, column: str, decimal_mark: str = "") -> float | None:
         """The cell as a number with a decimal point or comma, or None if it has none."""
         text = unicodedata.normalize("NFKC", self[column])
         if text.casefold() in _NO_NUMBER:
             return None
         # In a comma-separated file a point is a decimal point; elsewhere it may group thousands.
         marks = "," if self.delimiter == "," else ",."
-        if re.fullmatch(rf"[1-9]\d{{0,2}}[{marks}]\d{{3}}", text):
+        if re.fullmatch(rf"[1-9]\d{{0,2}}[{marks}]\d{{3}}", text) and text[-4] != decimal_mark:
             small = _cell_text(float(text.replace(",", ".")), self.delimiter)
             raise self.error(f"{column} '{text}' is ambiguous; write {text[:-4]}{text[-3:]} or {small}")
         try:
@@ -82,6 +82,13 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
                 raise row.error(f"'{column}' is empty; fill it in or remove the row")
         rows.append(row)
     return rows
+
+
+def decimal_mark(rows: Sequence[Row], columns: Sequence[str]) -> str:
+    """The point or comma that those columns use where it cannot group thousands. Empty unless there is just one."""
+    plain = re.compile(r"0([.,])\d+|\d+([.,])(?:\d\d?|\d{4,})")
+    marks = {match[1] or match[2] for row in rows for column in columns if (match := plain.fullmatch(row[column]))}
+    return marks.pop() if len(marks) == 1 else ""
 
 
 @functools.lru_cache(maxsize=1024)

@@ -43,6 +43,10 @@ class Chain:
         require(self.bits is None or 2 <= self.bits <= 24, "chain.bits must be from 2 to 24, or null")
         require(self.bits or not self.mu_law, "chain.mu_law needs chain.bits")
 
+    def __str__(self) -> str:
+        depth = f"{self.bits} bit{' mu-law' * self.mu_law}" if self.bits else "floating point"
+        return f"{self.low_hz:g} to {self.high_hz:g} Hz in {depth}"
+
     @property
     def bit_rate(self) -> float:
         """Bits a second, before any compression."""

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from roomacoustics.console import say
-from roomacoustics.corpora.manifest import MANIFESTS, RESPONSES, read_corpus
+from roomacoustics.corpora.manifest import MANIFESTS, RESPONSES, read_corpus, read_entries
 from roomacoustics.data.augmentation import Augmentation, with_variants
 from roomacoustics.data.bank import Stored
 from roomacoustics.data.chain import Chain
 from roomacoustics.data.clips import ClipDataset, Ingredients
 from roomacoustics.data.generated import Simulation, synthetic_music_bank
+from roomacoustics.data.measured import content_digests
 from roomacoustics.data.mixing import Clips, mix
 from roomacoustics.data.plan import (
     NOISE_KINDS,
@@ -177,11 +178,15 @@ class RoomDataModule(StreamDataModule):
         """Every room of the splits that are set up."""
         return [room for clips in self.datasets.values() for room in clips.planner.rooms]
 
-    def check_manifests(self) -> list[str]:
+    def check_sources(self) -> list[str]:
         if self.root is None:
             return []
         read_corpus(self.root)
-        return [hash_file(path) for each in MANIFESTS.values() if (path := self.root / each.file_name).exists()]
+        hashes = []
+        for manifest in MANIFESTS.values():
+            if (path := self.root / manifest.file_name).exists():
+                hashes += [hash_file(path), *content_digests(read_entries(self.root, manifest))]
+        return hashes
 
     def finish_batch(self, batch: Ingredients) -> Clips:
         return mix(batch)

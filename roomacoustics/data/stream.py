@@ -39,8 +39,8 @@ class StreamDataModule(LightningDataModule):
         """What W&B is told beside the config."""
         return {}
 
-    def check_manifests(self) -> list[str]:
-        """Refuse what `setup` would, as far as that needs no audio. Gives a hash of each manifest."""
+    def check_sources(self) -> list[str]:
+        """Refuse what `setup` would, as far as that needs no decoding. Gives a hash of each manifest and file."""
         raise NotImplementedError
 
     def finish_batch(self, batch: Any) -> Any:

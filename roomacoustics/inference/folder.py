@@ -61,9 +61,12 @@ def load_model(folder: str | os.PathLike[str] = "bundled") -> RoomModel:
     return read_folder(folder)[0]
 
 
+def locate_folder(name: str | os.PathLike[str]) -> Path:
+    return BUNDLED if name == "bundled" else Path(name)
+
+
 def read_folder(name: str | os.PathLike[str]) -> tuple[RoomModel, Description]:
-    folder = BUNDLED if name == "bundled" else Path(name)
-    with reading_model(folder, SETTINGS) as (config, weights):
+    with reading_model(locate_folder(name), SETTINGS) as (config, weights):
         description = Description(**{key: config[key] for key in Description.__annotations__})
         require(1 <= description.window_s <= 60, "its window_s is not from 1 to 60")
         network = build_network(description.architecture, description.settings, weights)

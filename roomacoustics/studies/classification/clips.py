@@ -69,12 +69,16 @@ class Variation:
         )
 
 
+def files_of(examples: Sequence[Example]) -> list[Entry]:
+    entries = {each.path: Entry(each.path, each.group, "", each.place) for each in reversed(examples)}
+    return [entries[path] for path in sorted(entries)]
+
+
 def load_excerpts(examples: Sequence[Example]) -> dict[Example, Excerpt]:
     """Each file is decoded once, into the cache, however many rows it has."""
-    entries = {each.path: Entry(each.path, each.group, "", each.place) for each in reversed(examples)}
-    files = [entries[path] for path in sorted(entries)]
+    files = files_of(examples)
     contents = zip(file_bank("examples", files, _decode), content_digests(files), strict=True)
-    decoded = dict(zip(sorted(entries), contents, strict=True))
+    decoded = dict(zip((file.path for file in files), contents, strict=True))
     excerpts = {
         each: Excerpt(each, *decoded[each.path], *_span(each, decoded[each.path][0].length)) for each in examples
     }

@@ -2,21 +2,24 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from roomacoustics.console import say
 from roomacoustics.corpora.manifest import group_key
 from roomacoustics.data.chain import Chain
+from roomacoustics.data.measured import content_digests
 from roomacoustics.data.stream import SPLITS_OF_STAGE, StreamDataModule
 from roomacoustics.errors import UserError, require
 from roomacoustics.files import hash_file
 from roomacoustics.studies.classification.clips import (
     Batch,
-    Excerpt,
     ScoredClips,
     TrainingClips,
     Variation,
+    files_of,
     load_excerpts,
 )
+from roomacoustics.studies.classification.leaks import fingerprints, refuse_heard
 from roomacoustics.studies.classification.manifest import Example, read_examples, split_examples
 from roomacoustics.studies.classification.model import require_windows
 
@@ -28,6 +31,7 @@ class ClassDataModule(StreamDataModule):
         root: The folder of the manifest, or the manifest itself.
         manifest: Its name in that folder. A corpus's speech.csv gives the task of telling its speakers.
         fold: The fold to test on; by default the first. The next one validates, and the others train.
+            `all` scores every row of a manifest that is new to the model.
         batch_size: Clips in each step of each process.
         clips_per_epoch: Training clips between validations.
         clip_s: How much the network hears at once.
@@ -44,7 +48,7 @@ class ClassDataModule(StreamDataModule):
         self,
         root: str | Path | None = None,
         manifest: str = "manifest.csv",
-        fold: int | None = None,
+        fold: int | Literal["all"] | None = None,
         batch_size: int = 32,
         clips_per_epoch: int = 6400,
         clip_s: float = 1.0,
@@ -65,19 +69,24 @@ class ClassDataModule(StreamDataModule):
         self.variation = variation
         self.labels: list[str] = []
         """The model's classes, in the order of its outputs."""
+        self.validated_on: set[str] = set()
         self._label_numbers: dict[str, int] = {}
 
     @property
     def manifest_path(self) -> Path:
         require(self.root, f"give --data.root, the folder that holds {self.manifest}")
         assert self.root
-        return self.root if self.root.is_file() else self.root / self.manifest
+        path = self.root if self.root.is_file() else self.root / self.manifest
+        if not path.exists() and (others := sorted(each.name for each in self.root.glob("*.csv"))):
+            raise UserError(f"{path}: no such file; give --data.manifest, one of {', '.join(others)}")
+        return path
 
-    def check_manifests(self) -> list[str]:
-        self._read_splits()
-        return [hash_file(self.manifest_path)]
+    def check_sources(self) -> list[str]:
+        files = files_of([example for examples in self._read_splits().values() for example in examples])
+        return [hash_file(self.manifest_path), *content_digests(files)]
 
     def setup(self, stage: str) -> None:
+        require(stage != "fit" or self.fold != "all", "data.fold all leaves nothing to train on")
         splits = self._read_splits()
         excerpts = load_excerpts([example for examples in splits.values() for example in examples])
         self.datasets = {}
@@ -87,10 +96,14 @@ class ClassDataModule(StreamDataModule):
             given = (own, self._label_numbers, self.clip_s)
             if split == "train":
                 self.datasets[split] = TrainingClips(*given, self.clips_per_epoch, self.variation, self.seed)
-                self.trained_on.update(map(_fingerprint, own))
+                self.trained_on.update(fingerprints(own))
             else:
                 self.datasets[split] = ScoredClips(*given, self.hop_s)
         self._use_labels(sorted({example.label for example in excerpts}, key=group_key))
+        if stage == "fit":
+            self.validated_on.update(fingerprints(self.datasets["val"].excerpts))
+            if untrained := sorted(set(self.labels) - {example.label for example in splits["train"]}):
+                say(f"These labels have no training example, so they will be missed: {', '.join(untrained)}")
 
     def finish_batch(self, batch: Batch) -> Batch:
         return batch._replace(audio=self.chain.apply(batch.audio))
@@ -102,26 +115,23 @@ class ClassDataModule(StreamDataModule):
     def state_dict(self) -> dict[str, Any]:
         """With all that `classify` needs beside the model."""
         windows = {"clip_s": self.clip_s, "hop_s": self.hop_s, "chain": asdict(self.chain)}
-        return {**super().state_dict(), "labels": self.labels, **windows}
+        return {**super().state_dict(), "validated_on": sorted(self.validated_on), "labels": self.labels, **windows}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._use_labels(state_dict["labels"])
+        self.validated_on.update(state_dict["validated_on"])
         super().load_state_dict(state_dict)
 
     def refuse_leaks(self) -> None:
-        trained: dict[str, list[tuple[int, int]]] = {}
-        for content, start, end in map(str.split, self.trained_on):
-            trained.setdefault(content, []).append((int(start), int(end)))
         for split in sorted(self.datasets.keys() - {"train"}):
-            for excerpt in self.datasets[split].excerpts:
-                if any(start < excerpt.end and excerpt.start < end for start, end in trained.get(excerpt.content, [])):
-                    raise UserError(
-                        f"{excerpt.example.place}: is in the {split} split, but the model was trained on it; keep the "
-                        "folds and the data.fold that it was trained with"
-                    )
+            refuse_heard(self.datasets[split].excerpts, split, self.trained_on, "trained")
+        if "test" in self.datasets:
+            refuse_heard(self.datasets["test"].excerpts, "test", self.validated_on, "chosen")
 
     def _read_splits(self) -> dict[str, list[Example]]:
-        return split_examples(read_examples(self.manifest_path), self.fold)
+        if self.fold == "all":
+            return dict.fromkeys(("val", "test"), read_examples(self.manifest_path))
+        return split_examples(self.manifest_path, self.fold)
 
     def _use_labels(self, labels: list[str]) -> None:
         self.labels = labels
@@ -131,7 +141,3 @@ class ClassDataModule(StreamDataModule):
                 if group_key(label) not in numbers:
                     raise UserError(f"{place}: the model has no label '{label}'; remove such rows, or train another")
                 self._label_numbers[label] = numbers[group_key(label)]
-
-
-def _fingerprint(excerpt: Excerpt) -> str:
-    return f"{excerpt.content} {excerpt.start} {excerpt.end}"

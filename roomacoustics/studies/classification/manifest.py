@@ -2,19 +2,25 @@
 
 import itertools
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from roomacoustics.corpora.manifest import SPEECH, group_key, portable_path
-from roomacoustics.corpora.table import Row, column_key, read_table
+from roomacoustics.corpora.table import Row, column_key, decimal_mark, read_table
 from roomacoustics.errors import UserError
 from roomacoustics.files import digest
 
 COLUMNS = ("path", "label", "group")
 FOLDS = 5
 _SPAN_COLUMNS = ("start_s", "end_s")
+_LOOKALIKES = {
+    "start_s": r"(start|begin|onset)(time)?(m?s|secs?|seconds)?",
+    "end_s": r"(end|stop|offset)(time)?(m?s|secs?|seconds)?",
+    "fold": r"folds?(id|no|number)?|split",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,27 +41,28 @@ class Example:
 
 def read_examples(path: Path) -> list[Example]:
     """A corpus folder's speech.csv gives the task of telling its speakers."""
-    if path.name == SPEECH.file_name:
+    if path.name == SPEECH.file_name and not any(row["label"] for row in read_table(path, ["path"])):
         examples = _speaker_stretches(path)
     else:
         rows = read_table(path, COLUMNS)
         _refuse_misnamed_columns(rows)
         labels, groups = _spellings(rows, "label"), _spellings(rows, "group")
-        folds = _folds(rows, groups, labels)
+        folds, mark = _folds(rows, groups, labels), decimal_mark(rows, _SPAN_COLUMNS)
         examples = [
-            Example(path.parent / portable_path(row["path"]), label, group, folds[group], row.place, *_span(row))
+            Example(path.parent / portable_path(row["path"]), label, group, folds[group], row.place, *_span(row, mark))
             for row, label, group in zip(rows, labels, groups, strict=True)
         ]
-    if len({example.label for example in examples}) < 2:
-        raise UserError(f"{path}: has fewer than two labels, so there is nothing to tell apart")
-    if len({example.fold for example in examples}) < 3:
-        raise UserError(f"{path}: needs three folds or more, or without a fold column three groups, to split")
+    if not examples:
+        raise UserError(f"{path}: has no rows to use")
     return examples
 
 
-def split_examples(examples: Sequence[Example], test_fold: int | None) -> dict[str, list[Example]]:
+def split_examples(path: Path, test_fold: int | None) -> dict[str, list[Example]]:
     """One fold tests, the next validates and the others train."""
+    examples = read_examples(path)
     folds = sorted({example.fold for example in examples})
+    if len(folds) < 3:
+        raise UserError(f"{path}: needs three folds or groups to split; `test --data.fold all` scores all its rows")
     if test_fold is not None and test_fold not in folds:
         raise UserError(f"data.fold is {test_fold}, but the manifest's folds are {', '.join(map(str, folds))}")
     first = 0 if test_fold is None else folds.index(test_fold)
@@ -63,6 +70,12 @@ def split_examples(examples: Sequence[Example], test_fold: int | None) -> dict[s
     splits: dict[str, list[Example]] = {"train": [], "val": [], "test": []}
     for example in examples:
         splits[split_of_fold.get(example.fold, "train")].append(example)
+    trained, tested = ({example.label for example in splits[split]} for split in ("train", "test"))
+    if len(trained) < 2 or not trained & tested:
+        raise UserError(
+            f"{path}: its training folds have fewer than two labels, or none of the test fold's; give each label "
+            "several groups, such as its recordings"
+        )
     return splits
 
 
@@ -111,8 +124,8 @@ def _folds(rows: Sequence[Row], groups: Sequence[str], labels: Sequence[str]) ->
     return stated or deal_folds({group: min(own, key=group_key) for group, own in labels_of_group.items()})
 
 
-def _span(row: Row) -> tuple[float, float]:
-    start_s, end_s = (row.number(column) for column in _SPAN_COLUMNS)
+def _span(row: Row, mark: str) -> tuple[float, float]:
+    start_s, end_s = (row.number(column, mark) for column in _SPAN_COLUMNS)
     start_s, end_s = start_s or 0.0, math.inf if end_s is None else end_s
     if not 0 <= start_s < end_s:
         raise row.error("start_s must be 0 or more, and end_s must come after it")
@@ -122,9 +135,8 @@ def _span(row: Row) -> tuple[float, float]:
 def _refuse_misnamed_columns(rows: Sequence[Row]) -> None:
     """Ignoring one would train on the wrong audio, or on the user's test rows."""
     columns = {key for row in rows for key in row.cells}
-    lookalikes = {"start_s": ("start", "onset"), "end_s": ("end", "offset", "stop"), "fold": ("fold", "split")}
-    for name, beginnings in lookalikes.items():
-        found = sorted(key for key in columns if key.startswith(beginnings))
+    for name, pattern in _LOOKALIKES.items():
+        found = sorted(key for key in columns if re.fullmatch(pattern, key))
         if found and column_key(name) not in found:
             remedy = "number its parts in a column named fold" if found[0].startswith("split") else f"name it {name}"
             raise UserError(f"{rows[0].file}: the column '{found[0]}' would be ignored; {remedy}")

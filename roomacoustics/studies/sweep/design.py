@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,14 +11,15 @@ from typing import Any
 from roomacoustics.errors import require
 
 MAX_TRIALS = 10_000
-SEED, FOLD = "seed_everything", "data.fold"
+SEED, FOLD, CONFIG = "seed_everything", "data.fold", "config"
 Overrides = dict[str, Any]
 """Values under `fit`'s dotted keys."""
 
 _KEYS = ("base", "settings", "axes", "grid", "seeds", "folds", "scores", "tolerance")
 _SECTIONS = ("checkpoints", "data", "model", "trainer", "wandb")
 # What may change under a trained model.
-_SIGNAL_KEYS = ("data.chain.", "data.clip_s", "data.hop_s", "data.noises", "data.scored_sound", "data.snrs_db")
+_CHAIN = "data.chain."
+_SIGNAL_KEYS = (_CHAIN, "data.clip_s", "data.hop_s", "data.noises", "data.scored_sound", "data.snrs_db")
 
 
 @dataclass(frozen=True)
@@ -61,22 +63,23 @@ class Design:
         return [Point(), *(self._point({axis: value}) for axis, values in self.axes.items() for value in values)]
 
     def for_trained_model(self) -> "Design":
-        """Only what needs no training. Scored clips depend on no seed, and another fold would be one it trained on."""
+        """Only what needs no training. The base is the model with its own chain and fold."""
         axes = {
             axis: values
             for axis, values in self.axes.items()
             if all(key.startswith(_SIGNAL_KEYS) for overrides in values.values() for key in overrides)
         }
         require(axes, f"a trained model can only be swept along {', '.join(key.rstrip('.') for key in _SIGNAL_KEYS)}")
-        settings = {key: value for key, value in self.settings.items() if key.startswith("data.") and key != FOLD}
+        kept = [key for key in self.settings if key.startswith("data.") and not key.startswith((FOLD, _CHAIN))]
+        settings = {key: self.settings[key] for key in kept}
         return replace(self, base=[], settings=settings, axes=axes, seeds=[], folds=[])
 
     def _point(self, values: dict[str, str]) -> Point:
-        overrides = [item for axis, value in values.items() for item in self.axes[axis][value].items()]
-        keys = [key for key, _ in overrides]
-        for key in keys:
-            require(keys.count(key) == 1, f"two axes of the grid set {key}; keep it in one")
-        return Point(values, dict(overrides))
+        overrides: Overrides = {}
+        for key, setting in (item for axis, value in values.items() for item in self.axes[axis][value].items()):
+            require(key == CONFIG or key not in overrides, f"two axes of the grid set {key}; keep it in one")
+            overrides[key] = overrides.get(key, []) + _list_of(str, key, setting) if key == CONFIG else setting
+        return Point(values, overrides)
 
 
 def read_design(content: Mapping[str, Any]) -> Design:
@@ -84,7 +87,8 @@ def read_design(content: Mapping[str, Any]) -> Design:
     for key in content:
         require(key in _KEYS, f"unknown key '{key}'; a sweep has {', '.join(_KEYS)}")
     tolerance, is_grid = content.get("tolerance", 0.01), content.get("grid", False)
-    require(type(tolerance) in (int, float) and 0 <= tolerance < math.inf, "tolerance must be a number such as 0.02")
+    # As text, since YAML takes 2e-2 for that.
+    require(re.fullmatch(r"\d*\.?\d+(e-?\d+)?", str(tolerance)), "tolerance must be a number such as 0.02")
     require(isinstance(is_grid, bool), "grid must be true or false")
     return Design(
         base=_list_of(str, "base", content["base"]),
@@ -94,7 +98,7 @@ def read_design(content: Mapping[str, Any]) -> Design:
         seeds=_list_of(int, "seeds", content.get("seeds")),
         folds=_list_of(int, "folds", content.get("folds")),
         scores=_list_of(str, "scores", content.get("scores")),
-        tolerance=tolerance,
+        tolerance=float(tolerance),
     )
 
 
@@ -107,7 +111,7 @@ def _axes(given: Mapping[Any, Any]) -> dict[str, dict[str, Overrides]]:
     require(given, "axes is empty; give one, such as `data.chain.high_hz: [8000, 4000]`")
     axes: dict[str, dict[str, Overrides]] = {}
     for name, values in ((str(name), values) for name, values in given.items()):
-        if isinstance(values, Mapping) and name.partition(".")[0] in _SECTIONS:
+        if isinstance(values, Mapping) and name.partition(".")[0] in _SECTIONS and not _are_named_sets(values):
             axes |= _axes(_dotted(values, name))
         elif isinstance(values, Mapping) and values:
             axes[name] = {
@@ -117,6 +121,13 @@ def _axes(given: Mapping[Any, Any]) -> dict[str, dict[str, Overrides]]:
             require(isinstance(values, list) and values, f"axis {name} must be a list of values, such as [1, 2]")
             axes[name] = {_text(value): _dotted({name: value}) for value in values}
     return axes
+
+
+def _are_named_sets(values: Mapping[Any, Any]) -> bool:
+    """An axis may well be called `model`."""
+    if not all(keys is None or isinstance(keys, Mapping) for keys in values.values()):
+        return False
+    return all(str(key).partition(".")[0] in (*_SECTIONS, CONFIG) for keys in values.values() for key in keys or {})
 
 
 def _dotted(settings: Mapping[Any, Any], above: str = "") -> Overrides:

@@ -76,16 +76,21 @@ class Findings:
         return 1 if self.scores[0].endswith(_HIGHER_IS_BETTER) else -1
 
     def along(self, axis: str, values: Sequence[str]) -> list[Finding]:
-        """In a grid, each value pools the settings of the other axes, and has their median costs."""
+        """In a grid, each value pools those combinations of the other axes and repeats that all values have."""
+        pools: dict[str, dict[str, tuple[Outcome, Costs]]] = defaultdict(dict)
+        is_grid = False
+        for setting, found in self.settings:
+            for point in (point for point in setting.points if axis in point.values):
+                others = "".join(f"{name}={value};" for name, value in point.values.items() if name != axis)
+                pools[point.values[axis]] |= {others + key: (one, found.costs) for key, one in found.outcomes.items()}
+                is_grid |= bool(others)
         findings = []
-        for value in values:
-            own = [found for each, found in self.settings if any(p.values.get(axis) == value for p in each.points)]
-            if own:
-                outcomes = {
-                    key + str(n or ""): one for n, found in enumerate(own) for key, one in found.outcomes.items()
-                }
-                costs = Costs(*map(statistics.median, zip(*(found.costs for found in own), strict=True)))
-                findings.append(Finding(value, outcomes, costs))
+        for value in (value for value in values if value in pools):
+            keys = [key for key in pools[value] if not is_grid or all(key in pool for pool in pools.values())]
+            if keys:
+                outcomes, costs = zip(*(pools[value][key] for key in keys), strict=True)
+                usual = Costs(*map(statistics.median_low, zip(*costs, strict=True)))
+                findings.append(Finding(value, dict(zip(keys, outcomes, strict=True)), usual))
         return findings
 
     def choices(self) -> dict[str, Finding]:

@@ -1,5 +1,6 @@
 """A sweep's tables, figures and files."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,10 @@ from roomacoustics.files import write_csv, write_text
 from roomacoustics.reports.images import COLOUR, label_log_axis, literal
 from roomacoustics.reports.page import Section, render_sections
 from roomacoustics.reports.report import PAGE, Table
+from roomacoustics.studies.sweep.design import Design
 from roomacoustics.studies.sweep.findings import Costs, Finding, Findings, Spread
 
-TABLE = "sweep.csv"
+TABLE, TRIALS = "sweep.csv", "trials.csv"
 _COST_TITLES = {"kbit_per_s": "kbit/s", "latency_ms": "Latency (ms)", "parameters": "Params"}
 _CHOICE_TITLES = {
     "best": "Best",
@@ -24,12 +26,12 @@ _CHOICE_TITLES = {
 _SPLIT_STYLES = {"val": ("Validation", "#d9822b"), "test": ("Test", COLOUR)}
 
 
-def write_report(folder: Path, name: str, findings: Findings, axes: Mapping[str, Sequence[str]]) -> list[Table]:
+def write_report(folder: Path, name: str, summary: str, findings: Findings, design: Design) -> list[Table]:
     """Writes the CSV tables and the page, and gives the tables that are for the terminal."""
     sections, narrow, chief = [], [], findings.scores[0]
     simulated = " (simulated rooms)" * findings.is_simulated
-    for axis, values in axes.items():
-        if along := findings.along(axis, values):
+    for axis, values in design.axes.items():
+        if along := findings.along(axis, list(values)):
             figure = _draw_axis(axis, along, findings.scores)
             table = _axis_table(axis + simulated, along, findings.base, findings.scores)
             sections.append(Section(table, {f"Scores along {axis}": figure}))
@@ -48,15 +50,18 @@ def write_report(folder: Path, name: str, findings: Findings, axes: Mapping[str,
 
     done = sum(len(finding.outcomes) for _, finding in findings.settings)
     notes = [
+        summary,
         f"{done} of {len(findings.outcomes)} trials are done. A score is a mean ± the standard deviation over trials.",
         "A change is from the base on test, paired by seed and fold. The data rate is that of the capture chain, "
         "without compression. Latency is the length of a clip and the time that one core takes over it.",
     ]
+    if not design.is_grid:
+        notes.append("Each axis was varied by itself, so savings on two need not add up. A grid tries them together.")
     if findings.is_simulated:
         notes.append("These results are simulated. They do not show what happens in real rooms.")
-    write_csv(folder / "trials.csv", _trial_rows(findings))
+    write_csv(folder / TRIALS, _trial_rows(findings))
     if findings.settings:
-        write_csv(folder / TABLE, _setting_rows(findings, axes, choices))
+        write_csv(folder / TABLE, _setting_rows(findings, design.axes, choices))
     else:
         (folder / TABLE).unlink(missing_ok=True)  # It would be that of other settings.
     write_text(folder / PAGE, render_sections(f"Sweep: {name}", notes, sections))
@@ -90,8 +95,9 @@ def _cell(spread: Spread | None, sign: str = "") -> str:
 
 def _setting_rows(findings: Findings, axes: Mapping[str, Any], choices: Mapping[str, Finding]) -> list[dict[str, Any]]:
     rows = []
+    of_base = [point for setting, found in findings.settings if found is findings.base for point in setting.points]
     for setting, found in findings.settings:
-        values = {axis: value for point in setting.points for axis, value in point.values.items()}
+        values = {axis: value for point in (*of_base, *setting.points) for axis, value in point.values.items()}
         row: dict[str, Any] = {"setting": setting.title, **{axis: values.get(axis) for axis in axes}}
         row["trials"] = len(found.outcomes)
         for name in findings.scores:
@@ -144,7 +150,7 @@ def _draw_costs(findings: Findings, choices: Mapping[str, Finding]) -> Figure:
         axes.axhspan(*within, color="grey", alpha=0.2, linewidth=0, label="Within the tolerance")
         axes.plot(getattr(choices[cost].costs, cost), means[cost], "ko", ms=12, fillstyle="none", label="Cheapest")
         axes.set(xlabel=_COST_TITLES[cost], xscale="log", xlim=(min(places) / 2, max(places) * 2))
-        axes.set_title(literal(choices[cost].title[:50]), fontsize=10)
+        axes.set_title(literal(textwrap.fill(choices[cost].title, 45, max_lines=3)), fontsize=10)
         label_log_axis(axes.xaxis)
     figure.supylabel(chief, fontsize=10)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
