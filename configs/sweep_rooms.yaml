@@ -2,6 +2,9 @@
 base: room_probe.yaml
 settings:
   data.chain.bits: 16
+  data.val_clips_per_room: 12
+  data.test_clips_per_room: 12
+  data.scored_lengths_s: []
 axes:
   data.chain.low_hz: [0, 300]
   data.chain.high_hz: [8000, 4000, 2000]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import PROJECT, load, only
+from helpers import PROJECT, SMALL, load, only
 
 from roomacoustics import estimate
 from roomacoustics.studies.classification.model import load_classifier
@@ -49,3 +49,11 @@ def test_a_format_1_classifier_gives_the_probabilities_that_it_gave_when_stored(
     assert classifier.classify("beeps", [beeps.astype(np.float32)]) == pytest.approx(
         {"beep": 0.448, "whistle": 0.32, "hum": 0.233}, abs=5e-3
     )
+
+
+def test_a_model_folder_scores_as_its_checkpoint_does(cli, corpus):
+    flags = ["--data.root", corpus, *SMALL, "--json"]
+    sources = (FORMAT_1, PROJECT / "tests/stored/format_1_cnn")
+    checkpoint, folder = (json.loads(cli("test", "--ckpt_path", each, *flags).out) for each in sources)
+    assert (folder["clips_seen"], folder["rt60_s"]["mse"]) == (20, pytest.approx(checkpoint["rt60_s"]["mse"]))
+    assert "--init_from" in cli("fit", "--ckpt_path", "bundled", check=False).refusal(2)

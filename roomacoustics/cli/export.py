@@ -19,12 +19,12 @@ from roomacoustics.inference.folder import (
     SETTINGS,
     Description,
     build_network,
+    is_model_folder,
     read_folder,
     write_folder,
 )
 from roomacoustics.inference.graph import graph_bytes, require_exporter
 from roomacoustics.inference.model import RoomModel
-from roomacoustics.inference.store import WEIGHTS
 from roomacoustics.studies.classification.model import ARCHITECTURE as CLASSIFIER
 from roomacoustics.studies.classification.module import classifier_of
 from roomacoustics.training.calibrating import calibrate
@@ -42,7 +42,7 @@ def run(arguments: Sequence[str]) -> int:
     parser.add_argument("--data.root", dest="root", metavar="DIR", help="calibrate on this corpus, not the run's own")
     options = parser.parse_args(arguments)
     source = Path(options.checkpoint)
-    is_exported = options.checkpoint == "bundled" or (source / WEIGHTS).is_file()
+    is_exported = is_model_folder(options.checkpoint)
     if is_exported and options.root:
         parser.error("a model folder keeps its calibration, so --data.root has no use")
     require_empty_folder(options.out)

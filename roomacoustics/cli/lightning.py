@@ -26,6 +26,7 @@ from roomacoustics.cli.tasks import ARCHITECTURES, find_task
 from roomacoustics.data.chain import Chain
 from roomacoustics.data.stream import StreamDataModule
 from roomacoustics.errors import Interrupted, UsageError, require
+from roomacoustics.inference.folder import is_model_folder
 from roomacoustics.memory import keep_freed_memory
 from roomacoustics.training import runs
 from roomacoustics.training.callbacks import LossWatch, ReportValidations, SeedEachStep
@@ -58,14 +59,17 @@ class TrainingCLI(LightningCLI):
         arguments, self.config_files = resolve_configs(arguments)
         _quieten()
         wants_help = {"-h", "--help", "--model.help"} & set(arguments)
-        self.checkpoint = None if wants_help else find_checkpoint(arguments, self.config_files, resuming=self.is_fit)
-        self.start: Start | None = None
-        self.stored: dict[str, Any] = {}
+        self.source = None if wants_help else find_checkpoint(arguments, self.config_files, resuming=self.is_fit)
+        """The checkpoint or the model folder that `--ckpt_path` means."""
+        folder = str(self.source) if self.source and is_model_folder(self.source) else None
+        require(not (folder and self.is_fit), f"{folder}: a model folder cannot be resumed; give it as --init_from")
+        self.checkpoint = None if folder else self.source
+        if self.is_fit and not self.source and not wants_help:
+            folder = find_start(arguments, self.config_files)
+        self.start = Start(folder) if folder else None
+        self.stored = self.start.settings() if self.start else {}
         if self.checkpoint:
             self.stored = stored_settings(self.checkpoint, resuming=self.is_fit)
-        elif self.is_fit and not wants_help and (folder := find_start(arguments, self.config_files)):
-            self.start = Start(folder)
-            self.stored = self.start.settings()
         task = find_task(self.stored, arguments, self.config_files)
         try:
             super().__init__(
@@ -95,7 +99,11 @@ class TrainingCLI(LightningCLI):
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--checkpoints", type=Checkpointing, default=Checkpointing())
         parser.add_argument("--wandb", type=Tracking, default=Tracking())
-        purpose = "resume from (a run folder means its last)" if self.is_fit else "score (by default the best)"
+        purpose = (
+            "resume from (a run folder means its last)"
+            if self.is_fit
+            else "score (by default the best), or a model folder"
+        )
         parser.add_argument("--ckpt_path", type=str | None, help=f"The checkpoint or run folder to {purpose}.")
         if self.is_fit:
             purpose = "A model folder, or `bundled`, whose weights a new run starts from."

@@ -21,7 +21,7 @@ def score(cli: TrainingCLI) -> Report | None:
     """Score, write and print. Only the first process gets the report."""
     split, data = SPLIT_OF_COMMAND[cli.command], cli.datamodule
     if cli.trainer.is_global_zero:
-        say(f"Scoring {cli.checkpoint}")
+        say(f"Scoring {cli.source}")
     with cli.running():
         getattr(cli.trainer, cli.command)(cli.model, datamodule=data, ckpt_path=cli.checkpoint, verbose=False)
         if not cli.trainer.is_global_zero:
@@ -29,7 +29,7 @@ def score(cli: TrainingCLI) -> Report | None:
         if cli.model.scored is None:
             raise UserError(f"no clips were scored; raise --trainer.limit_{split}_batches")
         if not np.isfinite(cli.model.scored.estimates).all():
-            raise UserError(f"{cli.checkpoint}: its estimates are not finite; its training has diverged")
+            raise UserError(f"{cli.source}: its estimates are not finite; its training has diverged")
         about = {
             "format_version": METRICS_FORMAT_VERSION,
             "version": __version__,
@@ -37,8 +37,8 @@ def score(cli: TrainingCLI) -> Report | None:
             "clip_s": data.clip_s,
             "chain": None if data.chain == Chain() else asdict(data.chain),
             "architecture": type(cli.model).__name__,
-            "checkpoint": str(cli.checkpoint),
-            "clips_seen": data.clips_seen,
+            "checkpoint": str(cli.source),
+            "clips_seen": cli.start.description.clips_seen if cli.start else data.clips_seen,
             "cost": measure_cost(cli.model, data.datasets[split].clip_samples),
         }
         report = cli.model.report(cli.model.scored, about)

@@ -9,6 +9,7 @@ import yaml
 
 from roomacoustics.cli.tasks import ARCHITECTURES
 from roomacoustics.errors import UserError
+from roomacoustics.inference.folder import is_model_folder
 from roomacoustics.training import checkpoints, runs
 
 # Settings of the recipe. Those of the machine (devices, workers) and those that can name a class stay behind.
@@ -49,7 +50,7 @@ _TEXT_KEYS = {
 
 
 def find_checkpoint(arguments: Sequence[str], configs: Sequence[Path], resuming: bool) -> Path | None:
-    """Needed before the real parse, since the checkpoint supplies its defaults."""
+    """Or a model folder. Needed before the real parse, since the checkpoint supplies its defaults."""
     peek = argparse.ArgumentParser("roomacoustics", add_help=False, allow_abbrev=False)
     peek.add_argument("--ckpt_path")
     peek.add_argument("--trainer.default_root_dir", dest="root", default=runs.DEFAULT_ROOT)
@@ -64,7 +65,7 @@ def find_checkpoint(arguments: Sequence[str], configs: Sequence[Path], resuming:
     if resuming and given.ckpt_path in (None, "null"):
         return None
     folder = Path(given.root if given.ckpt_path in (None, "null", "best", "last") else given.ckpt_path)
-    if folder != Path(given.root) and not folder.is_dir():
+    if folder != Path(given.root) and (not folder.is_dir() or is_model_folder(folder)):
         return folder
     run = folder if runs.is_run(folder) else runs.newest_run(folder)
     wants_last = given.ckpt_path == "last" or (resuming and given.ckpt_path != "best")

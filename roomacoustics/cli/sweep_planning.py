@@ -43,7 +43,7 @@ class Planner:
         own_place = [f"--trainer.default_root_dir={DEFAULT_ROOT}", "--wandb.group=null"]
         self.start = [*own_place, f"--ckpt_path={checkpoint}"] if checkpoint else []
         self.base = base = self._build(self._arguments(Point()))
-        self.checkpoint_hash = hash_file(base.checkpoint) if base.checkpoint else ""
+        self.checkpoint_hash = _hash_weights(base)
         if base.checkpoint:
             self.start[-1] = f"--ckpt_path={base.checkpoint.absolute()}"  # The newest run may be another by then.
         # A trained model need not give all that the sweep's own would.
@@ -54,7 +54,7 @@ class Planner:
 
     @property
     def summary(self) -> str:
-        start = [str(self.base.checkpoint)] if self.base.checkpoint else self.design.base
+        start = [str(self.base.source)] if self.base.source else self.design.base
         given = " ".join([*start, *as_flags(self.design.settings), *self.overlays, *self.flags])
         return f"The base is {given}, through {self.base.datamodule.chain}."
 
@@ -78,7 +78,7 @@ class Planner:
         decisive = {key: value for key, value in config.items() if key not in ("wandb", "init_from")}
         for section, keys in _MACHINE_KEYS.items():
             decisive[section] = {key: value for key, value in config[section].items() if key not in keys}
-        weights = hash_file(locate_folder(cli.start.folder) / WEIGHTS) if cli.start else self.checkpoint_hash
+        weights = self.checkpoint_hash if self.start else _hash_weights(cli)
         # Without the keys at null, so that an option which a later version adds repeats no trial.
         identity = digest([_without_nulls(decisive), data.check_sources(), weights])
         return Setting([], arguments, arguments if self.start else scoring, identity, data.clip_s, data.chain.bit_rate)
@@ -116,6 +116,11 @@ def blaming(culprit: object) -> Iterator[None]:
         yield
     except UserError as error:
         raise (UsageError if isinstance(error, UsageError) else UserError)(f"{culprit}: {error}") from error
+
+
+def _hash_weights(cli: TrainingCLI) -> str:
+    path = locate_folder(cli.start.folder) / WEIGHTS if cli.start else cli.checkpoint
+    return hash_file(path) if path else ""
 
 
 def _fresh_model(config: Path) -> list[str]:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from roomacoustics.errors import require
 from roomacoustics.inference.calibration import Calibration, Reach, VolumeBlend
 from roomacoustics.inference.model import RoomModel
-from roomacoustics.inference.store import reading_model, write_model
+from roomacoustics.inference.store import WEIGHTS, reading_model, write_model
 from roomacoustics.networks.estimator import EstimatorModel
 from roomacoustics.targets import TARGETS
 
@@ -62,7 +62,11 @@ def load_model(folder: str | os.PathLike[str] = "bundled") -> RoomModel:
 
 
 def locate_folder(name: str | os.PathLike[str]) -> Path:
-    return BUNDLED if name == "bundled" else Path(name)
+    return BUNDLED if str(name) == "bundled" else Path(name)
+
+
+def is_model_folder(name: str | os.PathLike[str]) -> bool:
+    return (locate_folder(name) / WEIGHTS).is_file()
 
 
 def read_folder(name: str | os.PathLike[str]) -> tuple[RoomModel, Description]:
