@@ -32,7 +32,7 @@ def write_report(folder: Path, name: str, summary: str, findings: Findings, desi
     simulated = " (simulated rooms)" * findings.is_simulated
     for axis, values in design.axes.items():
         if along := findings.along(axis, list(values)):
-            figure = _draw_axis(axis, along, findings.scores)
+            figure = _draw_axis(axis, along, findings)
             table = _axis_table(axis + simulated, along, findings.base, findings.scores)
             sections.append(Section(table, {f"Scores along {axis}": figure}))
             narrow.append(_axis_table(axis + simulated, along, findings.base, [chief]))
@@ -126,11 +126,15 @@ def _rounded(value: float | None) -> float | None:
     return None if value is None else round(value, 5)
 
 
-def _draw_axis(axis: str, along: Sequence[Finding], scores: Sequence[str]) -> Figure:
+def _draw_axis(axis: str, along: Sequence[Finding], findings: Findings) -> Figure:
+    scores = findings.scores
     figure = Figure(figsize=(max(4.2, 0.7 * len(along)) * len(scores), 3.2), dpi=100, layout="constrained")
     for axes, name in zip(figure.subplots(1, len(scores), squeeze=False)[0], scores, strict=True):
         for offset, split in zip((-0.06, 0.06), _SPLIT_STYLES, strict=True):
             _plot(axes, [place + offset for place in range(len(along))], along, split, name)
+        # One scale for all the axes, or a change of nothing would fill its figure.
+        spreads = [found.score(split, name) for _, found in findings.settings for split in _SPLIT_STYLES]
+        axes.update_datalim([(0, spread.mean) for spread in spreads if spread])
         names = [literal(found.title[:28]) for found in along]
         slant: dict[str, Any] = {"rotation": 25, "ha": "right"} if max(map(len, names)) > 6 else {}
         axes.set_xticks(range(len(along)), names, **slant)
