@@ -40,7 +40,7 @@ TINY_CLASSIFIER = [
 
 def is_a_study(config):
     """Those configs have tests of their own."""
-    return config.startswith(("sweep_", *CLASS_TASKS))
+    return config.startswith(("sweep_", "quality", *CLASS_TASKS))
 
 
 def tone(rng, label, seconds=0.8, rate=RATE):

@@ -30,6 +30,9 @@ def test_a_built_wheel_estimates_trains_and_tests_outside_the_checkout(tmp_path)
     assert sum(path.stat().st_size for path in site.glob("roomacoustics/bundled/*")) < 5e6
     soundfile.write(tmp_path / "talk.wav", talk_in_room(0.5), RATE)
     assert "RT60" in run_process([command, "estimate", "talk.wav"], tmp_path, PYTHONPATH=str(site)).stdout
+    assert (
+        "MOS 4.73" in run_process([command, "quality", "talk.wav", "talk.wav"], tmp_path, PYTHONPATH=str(site)).stdout
+    )
     run_process([command, "fit", "--config", "quickstart.yaml", *SMALL], tmp_path, PYTHONPATH=str(site))
     assert json.loads(run_process([command, "test", "--json"], tmp_path, PYTHONPATH=str(site)).stdout)["rt60_s"]
 

@@ -1,6 +1,7 @@
 """Build, check and listen to a corpus."""
 
 import argparse
+import importlib
 import json
 import math
 from collections.abc import Sequence
@@ -22,10 +23,8 @@ _OWN_KINDS = {"responses": RESPONSES} | MANIFESTS
 
 
 def run(arguments: Sequence[str]) -> int:
-    if list(arguments[:1]) == ["render"]:
-        from roomacoustics.cli import render  # It needs torch, and the others do not.
-
-        return render.run(arguments[1:])
+    if arguments and arguments[0] in ("render", "pairs"):  # They need torch, and the others do not.
+        return importlib.import_module(f"roomacoustics.cli.{arguments[0]}").run(arguments[1:])
     options = _parser().parse_args(arguments)
     return options.action(options)
 
@@ -70,6 +69,7 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("--json", action="store_true", help="print one JSON object")
 
     actions.add_parser("render", help="write training or test clips with their labels")
+    actions.add_parser("pairs", help="code references and label them with ViSQOL, to train the quality model")
     return parser
 
 

@@ -4,6 +4,7 @@ import contextlib
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -25,11 +26,16 @@ from roomacoustics.inference.folder import (
 )
 from roomacoustics.inference.graph import graph_bytes, require_exporter
 from roomacoustics.inference.model import RoomModel
-from roomacoustics.studies.classification.model import ARCHITECTURE as CLASSIFIER
 from roomacoustics.studies.classification.module import classifier_of
+from roomacoustics.studies.quality.module import quality_network_of
 from roomacoustics.training.calibrating import calibrate
 from roomacoustics.training.checkpoints import KEY, read_checkpoint
 from roomacoustics.training.runs import checkpoint_in
+
+_STUDIES: dict[str, tuple[Any, str]] = {
+    "Classifier": (classifier_of, "classify"),
+    "Quality": (quality_network_of, "quality"),
+}
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -49,11 +55,12 @@ def run(arguments: Sequence[str]) -> int:
     if not is_exported:
         checkpoint = read_checkpoint(path := checkpoint_in(source))
         architecture = checkpoint[KEY]["architecture"]
-        if architecture == CLASSIFIER:
+        if architecture in _STUDIES:
             require(not options.onnx and not options.root, "--onnx and --data.root are for room models")
+            model_of, command = _STUDIES[architecture]
             with _whole_or_nothing(options.out) as folder:
-                classifier_of(path, checkpoint).write(folder)
-            print(f"{options.out}: a classifier; use it with `classify --model`")
+                model_of(path, checkpoint).write(folder)
+            print(f"{options.out}: {architecture}; use it with `{command} --model`")
             return 0
         require(architecture in SETTINGS, f"{path}: holds {architecture}, which cannot be exported")
     if options.onnx:

@@ -18,9 +18,10 @@ COMMANDS = {
     "compare": "tables and figures over several tested runs, with paired intervals",
     "export": "write a run as a model folder for `estimate --model`, and as ONNX",
     "measure": "ISO 3382 parameters of impulse responses",
-    "data": "build, check and listen to a corpus: download, import, check, render",
+    "data": "build, check and listen to a corpus: download, import, check, render, pairs",
     "sweep": "vary the capture chain and the model, and report scores against costs",
     "classify": "label recordings with a trained classifier",
+    "quality": "predict the perceived quality of coded audio against its reference",
 }
 
 

@@ -9,6 +9,7 @@ import yaml
 
 from roomacoustics.errors import require
 from roomacoustics.studies.classification.module import Classifier
+from roomacoustics.studies.quality.module import Quality
 from roomacoustics.studies.room_probe import RoomProbe
 from roomacoustics.training import architectures
 from roomacoustics.training.base import RoomModule
@@ -18,6 +19,7 @@ ARCHITECTURES: dict[str, type[TaskModule]] = {
     **architectures.ARCHITECTURES,
     "RoomProbe": RoomProbe,
     "Classifier": Classifier,
+    "Quality": Quality,
 }
 
 

@@ -1,7 +1,6 @@
 """What a recording device and its software do to a clip. Each effect takes and gives one clip at 16 kHz."""
 
-import io
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -103,17 +102,9 @@ def transform_code(clip: Tensor, snr_db: float) -> Tensor:
 
 def opus_code(clip: Tensor, bit_rate: int, application: str) -> Tensor:
     """Through Opus itself. At low rates it models the voice, which no rounding of spectra resembles."""
-    import av  # Here, so that other captures train where PyAV is not installed.
+    from roomacoustics.data.codecs import decode, encode  # Here, so that other captures train without PyAV.
 
-    peak, file = clip.abs().max().clamp_min(1e-12), io.BytesIO()
-    with av.open(file, "w", "ogg") as container:
-        options = {"application": application, "compression_level": "3"}
-        track: Any = container.add_stream("libopus", SAMPLE_RATE_HZ, options, layout="mono", bit_rate=bit_rate)
-        frame = av.AudioFrame.from_ndarray((0.5 * clip / peak).cpu().numpy()[None], "flt", "mono")
-        frame.rate, frame.pts = SAMPLE_RATE_HZ, 0
-        container.mux([*track.encode(frame), *track.encode(None)])
-    resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE_HZ, len(clip))
-    with av.open(io.BytesIO(file.getvalue()), "r", "ogg") as coded:
-        parts = [part for frame in (*coded.decode(audio=0), None) for part in resampler.resample(frame)]
-    samples = np.concatenate([part.to_ndarray()[0] for part in parts])
+    peak, options = clip.abs().max().clamp_min(1e-12), {"application": application, "compression_level": "3"}
+    coded = encode((0.5 * clip / peak).cpu().numpy(), SAMPLE_RATE_HZ, "libopus", "ogg", bit_rate, options)
+    samples = decode(coded, SAMPLE_RATE_HZ, "ogg")[0]
     return torch.from_numpy(np.resize(samples, len(clip))).to(clip.device) * 2 * peak

@@ -97,7 +97,7 @@ class Gammatone(nn.Module):
         # in sign and cancel within a band.
         signs = 1 - 2 * (torch.arange(len(real)) % 2)
         bank = (SAMPLE_RATE_HZ, settings.fft_samples)
-        phase_weights = _band_gains(*bank, settings.phase_bands, settings.min_hz, settings.phase_max_hz) * signs
+        phase_weights = band_gains(*bank, settings.phase_bands, settings.min_hz, settings.phase_max_hz) * signs
         power_weights = band_power_weights(*bank, settings.bands, settings.min_hz, settings.max_hz)
         phase_kernels = torch.cat([phase_weights @ real, phase_weights @ imaginary])
         self.register_buffer("fourier", (torch.cat([real, imaginary]) / window).float(), persistent=False)
@@ -131,12 +131,12 @@ class Gammatone(nn.Module):
 
 def band_power_weights(rate_hz: int, fft_samples: int, bands: int, min_hz: float, max_hz: float) -> Tensor:
     """(bands, bins). Each band averages its bins: otherwise a narrow band between two bins would read far too low."""
-    weights = _band_gains(rate_hz, fft_samples, bands, min_hz, max_hz) ** 2
+    weights = band_gains(rate_hz, fft_samples, bands, min_hz, max_hz) ** 2
     weights /= weights.sum(1, keepdim=True)
     return weights.where(weights >= _NEGLIGIBLE_WEIGHT, 0).float()
 
 
-def _band_gains(rate_hz: int, fft_samples: int, bands: int, min_hz: float, max_hz: float) -> Tensor:
+def band_gains(rate_hz: int, fft_samples: int, bands: int, min_hz: float, max_hz: float) -> Tensor:
     """Each band's gain at each FFT bin, 1 at its centre frequency."""
     if not bands:
         return torch.zeros(0, fft_samples // 2 + 1, dtype=torch.float64)

@@ -61,8 +61,13 @@ def in_blocks(audio: Audio) -> Iterator[Audio]:
 
 def mono_stream(blocks: Iterable[Audio]) -> Iterator[np.ndarray]:
     """One channel at the models' rate, with no seams between the blocks."""
-    for rate_hz, alike in itertools.groupby(_one_channel(blocks), lambda block: block.sample_rate_hz):
-        resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE_HZ)
+    return resampled(_one_channel(blocks), SAMPLE_RATE_HZ)
+
+
+def resampled(blocks: Iterable[Audio], to_hz: int) -> Iterator[np.ndarray]:
+    """Blocks of one channel each."""
+    for rate_hz, alike in itertools.groupby(blocks, lambda block: block.sample_rate_hz):
+        resampler = av.AudioResampler("flt", "mono", to_hz)
         for block in alike:
             frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(block.channels), "flt", "mono")
             frame.rate = rate_hz

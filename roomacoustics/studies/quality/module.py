@@ -1,0 +1,111 @@
+"""How the quality network is trained and scored."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import mse_loss
+
+from roomacoustics.reports.report import Report
+from roomacoustics.studies.quality.data import Batch, PairDataModule, Pairs
+from roomacoustics.studies.quality.network import SETTINGS, QualityNetwork
+from roomacoustics.studies.quality.scores import SCORE_TITLES, agreement, quality_report
+from roomacoustics.training.adam import AdamModule, Schedule
+from roomacoustics.training.metrics import Estimates
+
+
+class Quality(AdamModule):
+    """ViSQOL's audio-mode MOS, from a reference and a degraded signal.
+
+    Args:
+        channels: The filters of each convolution.
+        attention: Self-attention over time, after the convolutions.
+        excitation: Squeeze-and-excitation, after each convolution.
+        dropout: The share of the convolutions' summary that training drops.
+        learning_rate: Adam's peak rate, or its first under the plateau schedule.
+        weight_decay: Adam's L2 penalty.
+        schedule: `cosine`, `timed` or `plateau`, as for the other models.
+        plateau_patience: Validations without a gain before the rate is halved.
+    """
+
+    data_class = PairDataModule
+
+    def __init__(
+        self,
+        channels: int = 16,
+        attention: bool = True,
+        excitation: bool = True,
+        dropout: float = 0.3,
+        learning_rate: float = 3e-3,
+        weight_decay: float = 1e-4,
+        schedule: Schedule = "cosine",
+        plateau_patience: int = 4,
+    ) -> None:
+        super().__init__()
+        self.save_hyperparameters(logger=False)
+        self.require_rates()
+        self.network = QualityNetwork(channels, attention, excitation, dropout)
+
+    @property
+    def data(self) -> PairDataModule:
+        return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    @property
+    def score_names(self) -> list[str]:
+        return list(SCORE_TITLES)
+
+    def forward(self, reference: Tensor, degraded: Tensor | None = None) -> Tensor:
+        return self.network(reference, reference if degraded is None else degraded)
+
+    def training_step(self, batch: Batch) -> Tensor:
+        reference, degraded, labels = batch[:3]
+        if batch.audio is not None:
+            count = len(batch.audio)
+            attacked = self._attacked(reference[:count], batch.audio, self.data.attack.training_steps)
+            reference, labels = (torch.cat([each, each[:count]]) for each in (reference, labels))
+            degraded = torch.cat([degraded, attacked])
+        return mse_loss(self.network.from_powers(reference, degraded), labels)
+
+    def validation_step(self, batch: Batch) -> None:
+        self.collector.update(batch.numbers, self.network.from_powers(batch.reference, batch.degraded), batch.labels)
+
+    def scores(self, scored: Estimates) -> dict[str, float]:
+        scores = {name: value for name, value in agreement(*scored[1:]).items() if value is not None}
+        return {"loss": scores["rmse"] ** 2, **scores}
+
+    def validation_summary(self, logged: Mapping[str, Any]) -> str:
+        return f"validation RMSE {logged['val/rmse']:.3f}"
+
+    def report(self, scored: Estimates, about: Mapping[str, Any]) -> Report:
+        pairs = self.data.datasets[about["split"]]
+        return quality_report([pairs.pair(n) for n in scored.numbers], scored.estimates, self._rises(pairs), about)
+
+    def _attacked(self, reference: Tensor, audio: Tensor, steps: int) -> Tensor:
+        """The band powers of the attacked audio."""
+        was_training = self.network.training
+        attacked = self.data.attack.apply(self.network.eval(), reference, audio, steps)
+        self.network.train(was_training)
+        with torch.autocast(audio.device.type, enabled=False):
+            return self.network.front_end(attacked)
+
+    @torch.no_grad()
+    def _rises(self, pairs: Pairs) -> dict[str, Any] | None:
+        attack, rises = self.data.attack, []
+        self.eval()
+        for number in np.random.default_rng(0).permutation(len(pairs))[: attack.scored_pairs].tolist():
+            batch = pairs.batch([number], audio_share=1)
+            assert batch.audio is not None
+            attacked = self._attacked(batch.reference, batch.audio, attack.scored_steps)
+            before, after = (self.network.from_powers(batch.reference, each) for each in (batch.degraded, attacked))
+            rises.append(max(float(after - before), 0))
+        settings = {"level_db": attack.level_db, "steps": attack.scored_steps, "pairs": len(rises)}
+        return {**settings, "mean_rise": float(np.mean(rises)), "largest_rise": max(rises)} if rises else None
+
+
+def quality_network_of(source: Path, checkpoint: Mapping[str, Any]) -> QualityNetwork:
+    network = QualityNetwork(**{name: checkpoint["hyper_parameters"][name] for name in SETTINGS})
+    network.load_state_dict({name.removeprefix("network."): each for name, each in checkpoint["state_dict"].items()})
+    return network
