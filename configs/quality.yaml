@@ -1,4 +1,4 @@
-# The bundled quality model. Give --data.root, a folder that `roomacoustics data pairs` wrote.
+# The quality model. Give --data.root, a folder that `roomacoustics data pairs` wrote.
 model:
   class_path: Quality
 trainer:

@@ -26,14 +26,14 @@ from roomacoustics.studies.quality.signals import Reader
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("root", type=Path, help="a folder that `roomacoustics data pairs` wrote")
+    parser.add_argument("--root", type=Path, required=True, help="a folder that `roomacoustics data pairs` wrote")
     parser.add_argument("--pairs", type=int, default=10)
     options = parser.parse_args()
     keep_freed_memory()
     network, pairs = load_quality_model(), [pair for pair in read_pairs(options.root) if pair.degraded.split == "val"]
     jobs = {
         f"visqol-python {'with' if has_numba() else 'without'} numba": lambda _, signals: visqol_mos(*signals),
-        "roomacoustics, aligning too": lambda paths, signals: assess(network, *(Reader([s]) for s in signals), paths),
+        "roomacoustics, aligning too": lambda paths, signals: assess(network, *(Reader("", [s].copy) for s in signals)),
         "roomacoustics, decoding and aligning too": lambda paths, _: assess_files(network, *paths),
     }
     times_s: dict[str, list[float]] = {name: [] for name in jobs}

@@ -4,6 +4,7 @@ import json
 import math
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -25,6 +26,7 @@ from roomacoustics.reports.comparison import paired_difference
 from roomacoustics.reports.results import Results
 from roomacoustics.targets import RT60
 from roomacoustics.training.architectures import CNN
+from roomacoustics.training.budget import CoreTimer
 from roomacoustics.training.cost import measure_cost
 from roomacoustics.training.metrics import score
 
@@ -147,6 +149,14 @@ def test_the_timed_schedule_ends_at_no_rate_when_time_is_up(cli, corpus):
     assert rates[-1] < 0.01 * max(rates) <= 3e-5
 
 
+def test_the_core_timer_counts_work_and_not_waiting():
+    timer = CoreTimer(minutes=1)
+    timer.load_state_dict({"time_elapsed": {"train": 20}})
+    with mock.patch("time.process_time", side_effect=[100, 107]):
+        timer.on_train_start()
+        assert timer.time_remaining() == 33
+
+
 def test_a_paired_interval_sees_a_small_gain_among_large_errors():
     errors = np.random.default_rng(0).uniform(1.2, 5, 20)
 
@@ -184,7 +194,7 @@ def test_compare_tabulates_like_runs_and_refuses_unlike_ones(cli, corpus):
 
 
 def test_the_experiments_script_runs_a_comparison_once(tmp_path, corpus):
-    command = [sys.executable, PROJECT / "scripts/run_experiments.py", "--root", corpus, "--minutes", 0.01]
+    command = [sys.executable, PROJECT / "scripts/run_experiments.py", "--root", corpus, "--core_minutes", 0.01]
     command += ["--only", "data_sets", *SMALL]
     assert "against cnn_set_1" in run_process(command, tmp_path).stdout
     assert (tmp_path / "runs/experiments/comparisons/data_sets/comparison.md").is_file()

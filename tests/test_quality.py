@@ -16,6 +16,7 @@ from roomacoustics.data.codecs import encode
 from roomacoustics.data.synthetic import synthesise_music
 from roomacoustics.errors import UserError
 from roomacoustics.studies.quality import RATE_HZ, labelling
+from roomacoustics.studies.quality.alignment import find_delay
 from roomacoustics.studies.quality.assessment import assess
 from roomacoustics.studies.quality.attack import Attack
 from roomacoustics.studies.quality.conditions import LADDERS, Condition
@@ -23,7 +24,7 @@ from roomacoustics.studies.quality.features import BandPowers, difference_maps, 
 from roomacoustics.studies.quality.manifest import Pair, read_pairs
 from roomacoustics.studies.quality.network import BEST_MOS, BUNDLED, QualityLoss, QualityNetwork, load_quality_model
 from roomacoustics.studies.quality.scores import rising_share
-from roomacoustics.studies.quality.signals import Reader, find_delay
+from roomacoustics.studies.quality.signals import Reader
 
 TINY = ["--trainer.max_epochs", 1, "--data.batch_size", 2, "--trainer.accelerator", "cpu"]
 
@@ -116,6 +117,9 @@ def test_descending_the_loss_raises_the_score():
     silence = torch.zeros_like(reference, requires_grad=True)
     loss(reference, silence).backward()
     assert silence.grad.isfinite().all()
+    assert loss(0 * reference, hiss) > 1
+    with pytest.raises(ValueError, match="batch, samples"):
+        loss(reference[None], reference[None])
     assert not any(weight.requires_grad for weight in loss.parameters())
 
 
@@ -133,12 +137,12 @@ def test_format_rate_channels_gain_delay_and_length_leave_the_score(cli):
     save("reference.wav", reference)
     save("coded/plain.wav", degraded)
     Path("coded/real.mp3").write_bytes(encode(reference, RATE_HZ, "libmp3lame", "mp3", 48_000))
-    save("coded/late.flac", np.pad(-0.5 * degraded, (3 * RATE_HZ + 7, 5 * RATE_HZ)))
+    save("coded/late.flac", np.pad(-0.5 * degraded, (30 * RATE_HZ + 7, 5 * RATE_HZ)))
     save("coded/early.flac", degraded[1234:])
     save("coded/stereo.wav", np.stack([scipy.signal.resample_poly(degraded, 2, 1)] * 2, 1), 96_000)
     given = answers(cli("quality", "reference.wav", "coded", "--json"))
     assert [each["mos"] for each in given] == pytest.approx([given[2]["mos"]] * 5, abs=0.05)
-    assert [each["delay_s"] for each in given[:2]] == pytest.approx([-1234 / RATE_HZ, 3 + 7 / RATE_HZ], abs=1e-5)
+    assert [each["delay_s"] for each in given[:2]] == pytest.approx([-1234 / RATE_HZ, 30 + 7 / RATE_HZ], abs=1e-5)
     assert not any(each["message"] for each in given)
     assert cli("quality", "reference.wav", "reference.wav").out == "reference.wav: MOS 4.73\n"
     assert (
@@ -163,17 +167,44 @@ def test_folders_pair_by_name_and_what_cannot_be_scored_gets_no_score(cli):
     assert (outcome.status, [name for name, each in given.items() if each["mos"]]) == (1, ["good"])
 
 
+def scored(network, reference, degraded):
+    return assess(network, *(Reader("", [signal.astype(np.float32)].copy) for signal in (reference, degraded)))
+
+
+@pytest.mark.parametrize("level", [0, 0.3])
+def test_a_ruined_opening_counts(network, level):
+    reference = music(seconds=48)
+    ruin = level * np.random.default_rng(0).standard_normal(28 * RATE_HZ)
+    result = scored(network, reference, np.concatenate([ruin, reference[len(ruin) :]]))
+    assert (result.seconds, result.delay_s, result.notes) == (48, 0, [])
+    assert result.mos < 4
+
+
+def test_a_lost_packet_spoils_only_its_own_window(network):
+    reference = music(seconds=24)
+    assert scored(network, reference, np.delete(reference, 8 * RATE_HZ - 1024 + np.arange(1024))).mos > 4.65
+
+
+def test_a_filter_that_takes_most_of_the_energy_leaves_a_version(network):
+    rng, times_s = np.random.default_rng(0), np.arange(4 * RATE_HZ) / RATE_HZ
+    hats = 0.1 * np.diff(rng.standard_normal(len(times_s) + 1)) * np.exp(-40 * (times_s % 0.25))
+    bass = 0.5 * np.sin(2 * np.pi * 55 * times_s) + 0.1 * music(seconds=4)
+    telephone = scipy.signal.butter(4, [300, 3400], "band", fs=RATE_HZ, output="sos")
+    assert scored(network, hats, Condition("low_pass_3500", None).apply(hats)).mos < 3
+    assert scored(network, bass, scipy.signal.sosfilt(telephone, bass)).mos < 4.2
+
+
 def test_a_long_recording_scores_as_its_parts_do_in_bounded_memory(network):
     reference = music()
     signals = [reference, Condition("mp3", 32).apply(reference)]
     tracemalloc.start()
-    blocks = ([0 * signal] * 2 + [signal] * 30 for signal in signals)
-    long = assess(network, *map(Reader, blocks), ("a", "b"))
+    blocks = ([signal] * 60 for signal in signals)
+    long = assess(network, *(Reader("", each.copy) for each in blocks))
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak_bytes < 20 * reference.nbytes
-    assert long.seconds >= 240
-    assert long.mos == pytest.approx(assess(network, *(Reader([each]) for each in signals), ("a", "b")).mos, abs=0.15)
+    assert peak_bytes < 30 * reference.nbytes
+    assert long.seconds == 480
+    assert long.mos == pytest.approx(assess(network, *(Reader("", [each].copy) for each in signals)).mos, abs=0.15)
 
 
 @pytest.mark.parametrize("overlay", ["quality.yaml", "quality_adversarial.yaml"])
@@ -213,10 +244,14 @@ def test_a_ladder_that_sags_by_steps_has_fallen(pairs):
 def test_labelling_codes_aligns_labels_and_resumes(cli, monkeypatch):
     pytest.importorskip("visqol", reason="needs visqol-python")
     save("music/Ann/piece.wav", np.concatenate([np.zeros(8 * RATE_HZ), music(), music(1, 3)]))
+    Path("music/clips.csv").write_text("path,group,split\nAnn/piece.wav,Ann,train\n")
     labelled = []
     monkeypatch.setattr(labelling, "visqol_mos", lambda *signals: labelled.append(signals) or 3.0)
     cli("data", "pairs", "music", "--codecs", "wma")
+    table = Path("pairs/pairs.csv")
+    table.write_text(table.read_text().replace(",train,", ",test,"))
     cli("data", "pairs", "music", "--codecs", "wma", "identical")
+    np.testing.assert_array_equal(labelled[0][0], labelled[-1][0])
     made = read_pairs(Path("pairs"))
     assert [(pair.degraded.group, pair.codec, pair.kbit_per_s) for pair in made] == [
         *(("Ann", "identical", None), ("Ann", "wma", 32), ("Ann", "wma", 64))

@@ -11,6 +11,7 @@ from helpers import PROJECT, SMALL, load, only
 
 from roomacoustics import estimate
 from roomacoustics.studies.classification.model import load_classifier
+from roomacoustics.studies.quality.network import load_quality_model
 from roomacoustics.training.architectures import CNN
 
 FORMAT_1 = PROJECT / "tests/stored/format_1.ckpt"
@@ -57,3 +58,10 @@ def test_a_model_folder_scores_as_its_checkpoint_does(cli, corpus):
     checkpoint, folder = (json.loads(cli("test", "--ckpt_path", each, *flags).out) for each in sources)
     assert (folder["clips_seen"], folder["rt60_s"]["mse"]) == (20, pytest.approx(checkpoint["rt60_s"]["mse"]))
     assert "--init_from" in cli("fit", "--ckpt_path", "bundled", check=False).refusal(2)
+
+
+def test_a_format_1_quality_model_gives_the_score_that_it_gave_when_stored():
+    samples = np.arange(48_000)
+    chirp, hiss = (torch.tensor(np.sin(phases))[None] for phases in (samples**1.5 / 1000, samples**2.0))
+    network = load_quality_model(PROJECT / "tests/stored/format_1_quality")
+    assert float(network(chirp, chirp + 0.01 * hiss)) == pytest.approx(2.9325, abs=2e-3)

@@ -13,10 +13,10 @@ from roomacoustics.errors import UserError
 COMMANDS = {
     "estimate": "tell the room from recordings of speech or music: roomacoustics estimate recording.m4a",
     "fit": "train a model: roomacoustics fit --config quickstart.yaml",
-    "validate": "score a checkpoint on the validation rooms",
-    "test": "score a checkpoint on the test rooms; by default the best of the newest run",
+    "validate": "score a checkpoint on the validation split",
+    "test": "score a checkpoint on the test split; by default the best of the newest run",
     "compare": "tables and figures over several tested runs, with paired intervals",
-    "export": "write a run as a model folder for `estimate --model`, and as ONNX",
+    "export": "write a run as a model folder for `--model`, and as ONNX",
     "measure": "ISO 3382 parameters of impulse responses",
     "data": "build, check and listen to a corpus: download, import, check, render, pairs",
     "sweep": "vary the capture chain and the model, and report scores against costs",

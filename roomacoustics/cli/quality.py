@@ -17,11 +17,11 @@ from roomacoustics.memory import keep_freed_memory
 def run(arguments: Sequence[str]) -> int:
     parser = OptionParser("roomacoustics quality", description=__doc__)
     parser.add_argument("reference", type=Path, metavar="REFERENCE", help="a file, or a folder to pair by name")
-    parser.add_argument("degraded", type=Path, metavar="DEGRADED", help="a file, or a folder")
+    parser.add_argument("degraded", nargs="+", type=Path, metavar="DEGRADED", help="files, or a folder")
     parser.add_argument("--model", default="bundled", metavar="FOLDER", help="a folder that `export` wrote")
     parser.add_argument("--json", action="store_true", help="print one JSON object per pair")
-    options = parser.parse_args(arguments)
-    pairs, has_failed = list(_pairs(options.reference, options.degraded)), False
+    options = parser.parse_intermixed_args(arguments)
+    pairs, has_failed = [pair for path in options.degraded for pair in _pairs(options.reference, path)], False
     # Here, so that bad usage does not wait for torch.
     from roomacoustics.studies.quality.network import load_quality_model
 
@@ -43,10 +43,12 @@ def run(arguments: Sequence[str]) -> int:
 
 def _pairs(reference: Path, degraded: Path) -> Iterator[tuple[list[Path], Path | None]]:
     """Each degraded file with the references of its name, then the references that are left over."""
+    if not reference.exists() and degraded.is_dir():
+        raise UserError(f"{reference}: no such file or folder")
     if not reference.is_dir():
         yield from (([reference], file) for file in find_recordings([degraded]))
         return
-    require(degraded.is_dir(), f"{reference} is a folder, so {degraded} must be one too")
+    require(degraded.is_dir(), f"{reference} is a folder, but {degraded} is none")
     require(reference.resolve() != degraded.resolve(), "give two different folders")
     references, versions = _by_name(reference, degraded), _by_name(degraded, reference)
     if not references and not versions:
@@ -78,4 +80,4 @@ def _answer(network: Any, references: Sequence[Path], degraded: Path | None) -> 
     except AudioError as error:
         return {**names, "status": error.code, "mos": None, "seconds": None, "delay_s": None, "message": str(error)}
     figures = {"mos": round(result.mos, 3), "seconds": round(result.seconds, 2), "delay_s": round(result.delay_s, 5)}
-    return {**names, "status": "ok", **figures, "message": result.message}
+    return {**names, "status": "ok", **figures, "message": "; ".join(result.notes) or None}

@@ -129,7 +129,7 @@ def _cell_text(value: str | float | None, delimiter: str) -> str:
 
 def _read_text(path: Path) -> str:
     if not path.is_file():
-        raise UserError(f"{path}: no such file; `roomacoustics data import` makes one")
+        raise UserError(f"{path}: no such file; `roomacoustics data` makes such tables")
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MiB")
     match = charset_normalizer.from_bytes(

@@ -29,7 +29,7 @@ class RecordingFile:
     def __iter__(self) -> Iterator[Audio]:
         if self.path.is_dir():
             raise AudioError(f"{self.path} holds no audio or video files", "missing")
-        is_empty = True
+        is_empty, self.damaged_packets = True, 0
         with reading(self.path):
             for block in coded_blocks(self.path, None, self._frames, self.on_progress):
                 require_finite(self.path, block.channels)

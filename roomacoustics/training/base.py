@@ -32,10 +32,6 @@ class RoomModule(TaskModule):
         """The latest test's estimates from the start of each clip alone."""
 
     @property
-    def data(self) -> RoomDataModule:
-        return self.trainer.datamodule  # type: ignore[attr-defined]
-
-    @property
     def score_names(self) -> list[str]:
         errors = {
             name: ["mean_mult"] * ALL_TARGETS[name].is_logarithmic + ["mae", "mse", "rmse"] for name in self.targets

@@ -32,6 +32,11 @@ class TaskModule(LightningModule):
         """The estimates of the latest validation or test."""
 
     @property
+    def data(self) -> Any:
+        """Of `data_class`."""
+        return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    @property
     def core(self) -> nn.Module:
         """The part whose weights a model folder holds."""
         return self

@@ -31,10 +31,6 @@ class Classifier(SoundModule):
         self.head: nn.Module = nn.Identity()  # Until the labels are known.
 
     @property
-    def data(self) -> ClassDataModule:
-        return self.trainer.datamodule  # type: ignore[attr-defined]
-
-    @property
     def score_names(self) -> list[str]:
         return list(SCORE_TITLES)
 

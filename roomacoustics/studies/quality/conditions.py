@@ -23,7 +23,8 @@ USUAL = {
     "identical": (None,),
 }
 LADDERS = {**USUAL, "mp2": (32, 64, 96), "ac3": (32, 64, 96), "wma": (32, 64)}
-"""With those that are kept for testing on unseen encoders."""
+LADDERS |= {f"noise_{snr_db}": (None,) for snr_db in (15, 30, 45)}
+"""With those that must be asked for: encoders to keep unseen, and white noise at an SNR in dB."""
 # The encoder, and its container as FFmpeg names it for writing and for reading.
 _ENCODERS = {
     "aac_lc": ("aac", "adts", "aac"),
@@ -47,6 +48,9 @@ class Condition(NamedTuple):
         """With the codec's delay and padding."""
         if self.codec == "identical":
             return signal
+        if self.codec.startswith("noise"):
+            level = signal.std() * 10 ** (-int(self.codec.rpartition("_")[2]) / 20)
+            return signal + level * np.random.default_rng(0).standard_normal(len(signal), np.float32)
         if not self.kbit_per_s:
             taps = scipy.signal.firwin(511, int(self.codec.rpartition("_")[2]), window=("kaiser", 9), fs=RATE_HZ)
             return scipy.signal.oaconvolve(signal, taps, "same").astype(np.float32)

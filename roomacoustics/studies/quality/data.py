@@ -55,13 +55,13 @@ class Pairs(Dataset):
         return self.pairs[place if self.seed is None else _shuffled(self.seed, lap, len(self.pairs))[place]]
 
     def fingerprints(self, pair: Pair) -> set[str]:
-        return {self.contents[pair.reference.path], group_key(pair.reference.group)}
+        return {self.contents[pair.reference.path], group_key(pair.reference.group), pair.reference.source_id} - {""}
 
     def batch(self, numbers: Sequence[int], audio_share: float) -> Batch:
         pairs = [self.pair(number) for number in numbers]
         powers = np.array([[self.powers[file.path].samples() for file in (p.reference, p.degraded)] for p in pairs])
         reference, degraded = torch.from_numpy(powers).unflatten(2, (BANDS + 1, -1)).unbind(1)
-        audio = [_waveform(pair.degraded) for pair in pairs[: math.ceil(audio_share * len(pairs))]]
+        audio = [read_excerpt(pair.degraded.path) for pair in pairs[: math.ceil(audio_share * len(pairs))]]
         labels = torch.tensor([pair.mos for pair in pairs])
         return Batch(reference, degraded, labels, torch.tensor(numbers), torch.stack(audio) if audio else None)
 
@@ -125,7 +125,7 @@ class PairDataModule(StreamDataModule):
         return self.datasets["train"].pair(number).degraded.path.name
 
     def training_audio(self, count: int) -> Tensor:
-        waveforms = [_waveform(self.datasets["train"].pair(number).degraded) for number in range(count)]
+        waveforms = [read_excerpt(self.datasets["train"].pair(number).degraded.path) for number in range(count)]
         return torch.from_numpy(resample(np.stack(waveforms), RATE_HZ))
 
     def refuse_leaks(self) -> None:
@@ -143,15 +143,15 @@ def _shuffled(seed: int, lap: int, count: int) -> np.ndarray:
     return np.random.default_rng([seed, lap]).permutation(count)
 
 
-def _waveform(entry: Entry) -> Tensor:
-    channels, rate_hz = decode(entry.path, EXCERPT_S + 1)
+def read_excerpt(path: Path) -> Tensor:
+    channels, rate_hz = decode(path, EXCERPT_S + 1)
     if (rate_hz, channels.shape[1]) != (RATE_HZ, EXCERPT_SAMPLES):
-        raise AudioError(f"{entry.path} is not {EXCERPT_S} s at {RATE_HZ} Hz")
+        raise AudioError(f"{path} is not {EXCERPT_S} s at {RATE_HZ} Hz")
     return torch.from_numpy(channels.mean(0))
 
 
 def _powers(entry: Entry) -> Signal:
-    return Signal(_front_end()(_waveform(entry)[None]).flatten().numpy())
+    return Signal(_front_end()(read_excerpt(entry.path)[None]).flatten().numpy())
 
 
 _front_end = functools.cache(BandPowers)

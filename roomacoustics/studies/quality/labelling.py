@@ -1,6 +1,7 @@
 """Making a folder of pairs: excerpts of references, coded, aligned and labelled by ViSQOL."""
 
 import functools
+import hashlib
 import heapq
 import importlib.util
 from collections.abc import Iterator, Sequence
@@ -20,9 +21,11 @@ from roomacoustics.files import digest, hash_file, write_bytes
 from roomacoustics.inference.recordings import RecordingFile
 from roomacoustics.parallel import in_parallel
 from roomacoustics.studies.quality import EXCERPT_S, EXCERPT_SAMPLES, RATE_HZ
+from roomacoustics.studies.quality.alignment import find_delay
 from roomacoustics.studies.quality.conditions import Condition
+from roomacoustics.studies.quality.data import read_excerpt
 from roomacoustics.studies.quality.manifest import PAIRS
-from roomacoustics.studies.quality.signals import Reader, find_delay, mid_channel
+from roomacoustics.studies.quality.signals import Reader, mid_channel
 
 REFERENCES = Manifest("clips", "group", "artist or speaker")
 _MIN_RMS = 1e-3
@@ -67,6 +70,8 @@ class Labeller:
         return list(filter(None, in_parallel(self._label_file, list(jobs.values()), "Labelling")))
 
     def _references(self, folder: Path) -> list[Entry]:
+        if not folder.is_dir():
+            raise UserError(f"{folder}: no such folder; give the one that holds the references")
         if (folder / REFERENCES.file_name).exists():
             return read_entries(folder, REFERENCES)
         own = [(self.root / name).resolve() for name in ("references", "coded")]
@@ -93,6 +98,8 @@ class Labeller:
         # ViSQOL has an absolute floor, so the model must meet quiet audio too.
         cut_db = max(rng.uniform(-_MAX_CUT_DB, _MAX_CUT_DB), 0) * (entry.split == "train")
         reference = _as_stored(excerpt * min(_MAX_PEAK / np.abs(excerpt).max(), 1) * 10 ** (-cut_db / 20))
+        if (stored := self.root / "references" / f"{name}.flac").exists():
+            reference = read_excerpt(stored).numpy()  # Its split may have been edited, and its labels must hold.
         conditions = sorted(self.conditions, key=lambda condition: digest([name, condition.name]))
         wanted = conditions[: None if entry.split == "test" else self.drawn]
         rows: list[dict[str, str | float | None]] = []
@@ -101,9 +108,13 @@ class Labeller:
             paths = {"path": f"coded/{name}_{condition.name}.flac", "reference": f"references/{name}.flac"}
             self._store(paths["path"], degraded)
             about = {"group": entry.group, "split": entry.split, **condition._asdict()}
+            about["source_id"] = (
+                "s" + hashlib.sha256(excerpt.tobytes()).hexdigest()[:16]
+            )  # The same in any lossless format.
             rows.append({**paths, **about, "mos": round(visqol_mos(reference, degraded), 4), "source": entry.path.name})
         if rows:
-            self._store(f"references/{name}.flac", reference)
+            if not stored.exists():
+                self._store(f"references/{name}.flac", reference)
             with FileLock(self.root / ".lock"):
                 append_rows(self.root / PAIRS.file_name, PAIRS.required_columns, rows)
         return True
@@ -126,7 +137,7 @@ def _visqol() -> Any:
 
 
 def _excerpts(path: Path, key: str) -> Iterator[tuple[str, np.ndarray]]:
-    reader, start_s = Reader(mid_channel(RecordingFile(path))), 0
+    reader, start_s = Reader(path, lambda: mid_channel(RecordingFile(path))), 0
     while len(excerpt := reader.take(EXCERPT_SAMPLES)) == EXCERPT_SAMPLES:
         if excerpt.std() >= _MIN_RMS:
             yield f"{key}_{start_s}", excerpt

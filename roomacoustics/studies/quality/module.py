@@ -50,10 +50,6 @@ class Quality(AdamModule):
         self.network = QualityNetwork(channels, attention, excitation, dropout)
 
     @property
-    def data(self) -> PairDataModule:
-        return self.trainer.datamodule  # type: ignore[attr-defined]
-
-    @property
     def score_names(self) -> list[str]:
         return list(SCORE_TITLES)
 

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from roomacoustics.errors import require
 from roomacoustics.inference.store import reading_model, write_model
+from roomacoustics.studies.quality import RATE_HZ
 from roomacoustics.studies.quality.features import BANDS, MAPS, BandPowers, difference_maps, energy
 
 ARCHITECTURE = "Quality"
@@ -44,6 +45,9 @@ class QualityNetwork(nn.Module):
         self.head = nn.Sequential(*hidden, nn.Linear(_HEAD_WIDTH, 1))
 
     def forward(self, reference: Tensor, degraded: Tensor) -> Tensor:
+        if reference.shape != degraded.shape or reference.ndim != 2 or reference.shape[1] < RATE_HZ // 5:
+            shapes = f"{tuple(reference.shape)} and {tuple(degraded.shape)}"
+            raise ValueError(f"both signals must be (batch, samples), alike and of 0.2 s or more, not {shapes}")
         with torch.autocast(reference.device.type, enabled=False):
             return self.from_powers(self.front_end(reference), self.front_end(degraded))
 
@@ -95,7 +99,8 @@ class QualityLoss(nn.Module):
 
 
 def matching_gain(reference_energy: Tensor, degraded_energy: Tensor) -> Tensor:
-    return (reference_energy + 1e-15) / (degraded_energy + 1e-15)
+    """Within 40 dB, or noise beside a silent reference would be scaled away."""
+    return ((reference_energy + 1e-15) / (degraded_energy + 1e-15)).clamp(1e-4, 1e4)
 
 
 def load_quality_model(folder: str | os.PathLike[str] = "bundled") -> QualityNetwork:

@@ -1,0 +1,142 @@
+"""Finding a degraded recording's delay, or that it is no version of its reference."""
+
+import math
+
+import numpy as np
+import scipy.fft
+import scipy.signal
+
+from roomacoustics.errors import AudioError
+from roomacoustics.studies.quality import RATE_HZ
+from roomacoustics.studies.quality.signals import Reader
+
+MIN_S = 1
+MAX_DELAY_S = 10
+_HEAD_SAMPLES = 24 * RATE_HZ
+_MAX_HEADS = 4
+_SILENT_RMS = 3e-5
+_POOL = 8
+_FINE_REACH = 1024
+_SLIP_REACH = RATE_HZ // 10
+_COHERENCE_BINS = 2000
+_MIN_LIKENESS = 0.5  # Unrelated excerpts reach about 0.3, and Opus at 8 kbit/s has 0.8 or more.
+
+
+def align(reference: Reader, degraded: Reader) -> int:
+    """Brings both to the start of what they have in common, and gives the delay in samples."""
+    readers = (reference, degraded)
+    for reader in readers:
+        if len(reader.peek(MIN_S * RATE_HZ)) < MIN_S * RATE_HZ:
+            raise AudioError(f"{reader.name} is shorter than {MIN_S} s", "too_short")
+        _skip_silence(reader)
+    found = [_search(*readers)] if reference.taken == degraded.taken else _search_both_ways(*readers)
+    delay, likeness = max(found, key=lambda each: each[1])
+    if likeness < _MIN_LIKENESS:
+        cause = f"{degraded.name} does not match {reference.name} at any delay up to {MAX_DELAY_S} s"
+        raise AudioError(cause, "unrelated")
+    # From the very start: an opening that could not be matched may be the worst part.
+    reference.seek(max(-delay, 0))
+    degraded.seek(max(delay, 0))
+    return delay
+
+
+def follow(reference: Reader, degraded: Reader) -> None:
+    """Makes up for a lost packet or a drifting clock."""
+    first, second = reference.peek(2 * RATE_HZ), degraded.peek(2 * RATE_HZ)
+    if min(len(first), len(second)) >= RATE_HZ:
+        slip = _best_lag(first, second, _SLIP_REACH)
+        moved, kept = (_correlation(*_overlap(first, second, lag)) for lag in (slip, 0))
+        if moved > max(_MIN_LIKENESS, kept + 0.2):
+            (degraded if slip > 0 else reference).take(abs(slip))
+
+
+def find_delay(reference: np.ndarray, degraded: np.ndarray) -> tuple[int, float]:
+    """How many samples late the degraded signal is, and how alike the two are then, from 0 to 1."""
+    # Roughly at a low rate, then exactly on the loudest second: a tenth of the work of one full search.
+    rough = _POOL * _best_lag(_pooled(reference), _pooled(degraded), MAX_DELAY_S * RATE_HZ // _POOL)
+    first, second = _overlap(reference, degraded, rough)
+    starts = range(0, max(len(first) - RATE_HZ, 0) + 1, RATE_HZ)
+    start = max(starts, key=lambda n: _energy(first[n : n + RATE_HZ]) * _energy(second[n : n + RATE_HZ]))
+    delay = rough + _best_lag(first[start : start + RATE_HZ], second[start : start + RATE_HZ], _FINE_REACH)
+    if (likeness := _correlation(*_overlap(reference, degraded, delay))) >= _MIN_LIKENESS:
+        return delay, likeness
+    # A filter may have removed the strongest sounds, or turned their phase. So let every frequency count alike.
+    delay = _best_lag(_whitened(reference), _whitened(degraded), MAX_DELAY_S * RATE_HZ)
+    first, second = _overlap(reference, degraded, delay)
+    count = max(len(first) // (2 * RATE_HZ), 2)
+    # The second best stretch, since any two clicks agree.
+    return delay, sorted(map(_best_coherence, np.array_split(first, count), np.array_split(second, count)))[-2]
+
+
+def _skip_silence(reader: Reader) -> None:
+    while len(second := reader.peek(RATE_HZ)) and second.std() <= _SILENT_RMS:
+        if len(rest := reader.peek(2 * RATE_HZ)) < 2 * RATE_HZ and rest.std() > _SILENT_RMS:
+            return  # Enough must be left to match.
+        reader.take(RATE_HZ)
+    if not len(second):
+        raise AudioError(f"{reader.name} is silent, or its channels cancel", "silent")
+
+
+def _search_both_ways(reference: Reader, degraded: Reader) -> list[tuple[int, float]]:
+    """The longer silence may have been put in front, or may stand where the other has sound."""
+    start = max(reference.taken, degraded.taken)
+    added = _search(reference, degraded)
+    for reader in (reference, degraded):
+        reader.seek(start)
+    return [added, _search(reference, degraded)]
+
+
+def _search(reference: Reader, degraded: Reader) -> tuple[int, float]:
+    """Goes on through the recordings while they do not match."""
+    for _ in range(_MAX_HEADS):
+        first, second = reference.peek(_HEAD_SAMPLES), degraded.peek(_HEAD_SAMPLES)
+        if min(len(first), len(second)) < MIN_S * RATE_HZ:
+            break
+        delay, likeness = find_delay(first, second)
+        if likeness >= _MIN_LIKENESS:
+            return delay + degraded.taken - reference.taken, likeness
+        for reader in (reference, degraded):
+            reader.take(_HEAD_SAMPLES // 2)
+    return 0, 0.0
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    first, second = first - first.mean(), second - second.mean()
+    return abs(float(first @ second)) / max(math.sqrt(_energy(first) * _energy(second)), 1e-30)
+
+
+def _best_coherence(first: np.ndarray, second: np.ndarray) -> float:
+    """How steady the phase difference is in the best band."""
+    window = np.hanning(len(first))  # Or any two signals would agree through their cut ends.
+    spectra = [scipy.fft.rfft(signal * window) for signal in (first, second)]
+    phasors = np.exp(1j * np.angle(spectra[1] * spectra[0].conj())) * (spectra[0] * spectra[1] != 0)
+    bands = np.array_split(phasors, max(len(phasors) // _COHERENCE_BINS, 1))
+    return max(float(abs(band.mean())) for band in bands)
+
+
+def _best_lag(first: np.ndarray, second: np.ndarray, reach: int) -> int:
+    """In either polarity, and leaving half of the shorter signal in common."""
+    least = min(len(first), len(second)) // 2
+    early, late = min(reach, len(first) - least - 1), min(reach, len(second) - least - 1)
+    size = scipy.fft.next_fast_len(max(len(first) + late, len(second) + early), real=True)
+    spectra = [scipy.fft.rfft(signal - signal.mean(), size) for signal in (first, second)]
+    products = scipy.fft.irfft(spectra[1] * spectra[0].conj(), size)
+    return int(np.abs(np.roll(products, early)[: early + late + 1]).argmax()) - early
+
+
+def _whitened(signal: np.ndarray) -> np.ndarray:
+    spectrum = scipy.fft.rfft(signal * scipy.signal.windows.tukey(len(signal), 0.05))
+    return scipy.fft.irfft(spectrum / (np.abs(spectrum) + 1e-2 * np.abs(spectrum).mean() + 1e-30), len(signal))
+
+
+def _pooled(signal: np.ndarray) -> np.ndarray:
+    return signal[: len(signal) // _POOL * _POOL].reshape(-1, _POOL) @ np.ones(_POOL, np.float32)
+
+
+def _overlap(reference: np.ndarray, degraded: np.ndarray, delay: int) -> tuple[np.ndarray, np.ndarray]:
+    first, second = reference[max(-delay, 0) :], degraded[max(delay, 0) :]
+    return first[: len(second)], second[: len(first)]
+
+
+def _energy(signal: np.ndarray) -> float:
+    return float(signal @ signal)
