@@ -9,4 +9,4 @@ data:
   manifest: commands.csv
   clip_s: 1
 trainer:
-  max_epochs: 2
+  max_epochs: 8

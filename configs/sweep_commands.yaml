@@ -2,6 +2,7 @@
 base: commands.yaml
 settings:
   data.chain.bits: 16
+  trainer.max_epochs: 2
 axes:
   data.chain.low_hz: [0, 300]
   data.chain.high_hz: [8000, 4000, 2000]
