@@ -66,7 +66,9 @@ def run(arguments: Sequence[str]) -> int:
     if options.onnx:
         require_exporter()
     with _whole_or_nothing(options.out) as folder:
-        model, description = read_folder(options.checkpoint) if is_exported else _from_run(path, options.root)
+        model, description = (
+            read_folder(options.checkpoint) if is_exported else _from_run(path, checkpoint, options.root)
+        )
         write_folder(folder, model, description)
         if options.onnx:
             write_bytes(folder / GRAPH, graph_bytes(model))
@@ -77,9 +79,9 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _from_run(path: Path, root: str | None) -> tuple[RoomModel, Description]:
+def _from_run(path: Path, checkpoint: dict[str, Any], root: str | None) -> tuple[RoomModel, Description]:
     cli = TrainingCLI("export", ["--ckpt_path", str(path), *(["--data.root", root] if root else [])])
-    checkpoint, data = read_checkpoint(path), cli.datamodule
+    data = cli.datamodule
     assert isinstance(data, RoomDataModule)
     if data.root and not root and not data.root.is_dir():
         raise UserError(f"{data.root}: the run's corpus is not there, and calibration needs one; give --data.root")

@@ -1,6 +1,5 @@
 """From a sweep's design to `fit`'s arguments. Each setting meets `fit`'s own parser, so that none is refused later."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -73,7 +72,7 @@ class Planner:
         for name in self.scores:
             require(name in names + self.base.model.score_names, f"no score '{name}', only {', '.join(names)}")
         config, data = cli.plain_config(), cli.datamodule
-        scoring = [f"--{key}={json.dumps(config[key])}" for key in ("trainer", "wandb")]
+        scoring = as_flags({key: config[key] for key in ("trainer", "wandb")})
         scoring += as_flags({f"data.{key}": config["data"][key] for key in _MACHINE_KEYS["data"]})
         decisive = {key: value for key, value in config.items() if key not in ("wandb", "init_from")}
         for section, keys in _MACHINE_KEYS.items():

@@ -64,10 +64,14 @@ def manifest_path(path: Path, real_root: Path) -> str:
     return (path.relative_to(real_root) if path.is_relative_to(real_root) else path).as_posix()
 
 
+def group_by_folder(path: Path, folder: Path) -> str:
+    """Each subfolder is a group, and so is each file outside the subfolders."""
+    return path.stem if path.parent == folder else path.relative_to(folder).parts[0]
+
+
 def _find_own(manifest: Manifest, group: str | None, volume_m3: float | None, folder: Path) -> Iterator[Found]:
     for path in find_files(folder, RESPONSE_SUFFIXES if manifest == RESPONSES else AUDIO_SUFFIXES):
-        name = path.stem if path.parent == folder else path.relative_to(folder).parts[0]
-        yield Found(manifest, path, group or name, volume_m3, is_stated=group is not None)
+        yield Found(manifest, path, group or group_by_folder(path, folder), volume_m3, is_stated=group is not None)
 
 
 def _add(collection: Collection, manifest: Manifest, files: list[Found], root: Path) -> Imported:

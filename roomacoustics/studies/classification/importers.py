@@ -56,9 +56,10 @@ class Importer:
         folds = {each.group: each.fold for each in reversed(files) if each.fold}
         spare = [fold for fold in range(1, FOLDS + 1) if fold not in folds.values()]
         folds |= deal_folds({each.group: each.label for each in files if each.group not in folds}, spare)
+        real_root = root.resolve()
         rows = [
             [
-                manifest_path(each.path, root.resolve()),
+                manifest_path(each.path, real_root),
                 each.label,
                 each.group,
                 folds[each.group],

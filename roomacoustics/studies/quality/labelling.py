@@ -13,6 +13,7 @@ import numpy as np
 from filelock import FileLock
 
 from roomacoustics.audio import RECORDING_SUFFIXES, find_files
+from roomacoustics.corpora.importing import group_by_folder
 from roomacoustics.corpora.manifest import Entry, Manifest, group_key, read_entries, seeded_split
 from roomacoustics.corpora.table import append_rows
 from roomacoustics.data.codecs import encode
@@ -78,7 +79,7 @@ class Labeller:
         files = [path for path in find_files(folder, RECORDING_SUFFIXES) if path.resolve().parent not in own]
         if not files:
             raise UserError(f"{folder}: holds no audio; give a folder with a subfolder for each artist or speaker")
-        groups = [path.stem if path.parent == folder else path.relative_to(folder).parts[0] for path in files]
+        groups = [group_by_folder(path, folder) for path in files]
         return [Entry(path, name, seeded_split(group_key(name)), "") for path, name in zip(files, groups, strict=True)]
 
     def _label_file(self, entry: Entry, key: str, done: set[str]) -> str | None:
@@ -102,15 +103,13 @@ class Labeller:
             reference = read_excerpt(stored).numpy()  # Its split may have been edited, and its labels must hold.
         conditions = sorted(self.conditions, key=lambda condition: digest([name, condition.name]))
         wanted = conditions[: None if entry.split == "test" else self.drawn]
+        source_id = "s" + hashlib.sha256(excerpt.tobytes()).hexdigest()[:16]  # The same in any lossless format.
         rows: list[dict[str, str | float | None]] = []
         for condition in (condition for condition in wanted if f"{name}_{condition.name}" not in done):
             degraded = _as_stored(_aligned(reference, condition.apply(reference)))
             paths = {"path": f"coded/{name}_{condition.name}.flac", "reference": f"references/{name}.flac"}
             self._store(paths["path"], degraded)
-            about = {"group": entry.group, "split": entry.split, **condition._asdict()}
-            about["source_id"] = (
-                "s" + hashlib.sha256(excerpt.tobytes()).hexdigest()[:16]
-            )  # The same in any lossless format.
+            about = {"group": entry.group, "split": entry.split, **condition._asdict(), "source_id": source_id}
             rows.append({**paths, **about, "mos": round(visqol_mos(reference, degraded), 4), "source": entry.path.name})
         if rows:
             if not stored.exists():
