@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -100,6 +100,11 @@ def scoring(name: str, sound: str, options: argparse.Namespace) -> Path:
     return link
 
 
+def train_and_score(name: str, sounds: set[str], options: argparse.Namespace, flags: list[str]) -> dict[str, Path]:
+    train(name, options, flags)
+    return {sound: scoring(name, sound, options) for sound in sorted(sounds)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to `fit`.", allow_abbrev=False)
     parser.add_argument("--root", type=Path, required=True, help="a corpus folder, with music for `on_*`")
@@ -116,20 +121,27 @@ def main() -> None:
         parser.error(f"{options.out} has runs with the other settings in {record}; give those, or another --out")
     record.write_text(settings)
 
-    names = dict.fromkeys(name for title in options.only for name in COMPARISONS[title][1])
-    with ThreadPoolExecutor(os.cpu_count() if options.core_minutes else 1) as pool:
-        trainings = {name: pool.submit(train, name, options, flags) for name in names}
+    sounds: dict[str, set[str]] = {}
+    for sound, compared in (COMPARISONS[title] for title in options.only):
+        for name in compared:
+            sounds.setdefault(name, set()).add(sound)
     failed = []
-    for title in options.only:
-        sound, compared = COMPARISONS[title]
-        try:
-            for name in compared:
-                trainings[name].result()
-            scorings = [scoring(name, sound, options) for name in compared]
-            if not (options.out / "comparisons" / title / "comparison.html").exists():
-                roomacoustics(options, "compare", *scorings, "--out", options.out / "comparisons" / title)
-        except subprocess.CalledProcessError:
-            failed.append(title)
+    pool = ThreadPoolExecutor(os.cpu_count() if options.core_minutes else 1)
+    try:
+        runs = {name: pool.submit(train_and_score, name, sounds[name], options, flags) for name in sounds}
+        for title in options.only:
+            sound, compared = COMPARISONS[title]
+            try:
+                scorings = [runs[name].result()[sound] for name in compared]
+                if not (options.out / "comparisons" / title / "comparison.html").exists():
+                    roomacoustics(options, "compare", *scorings, "--out", options.out / "comparisons" / title)
+            except subprocess.CalledProcessError:
+                failed.append(title)
+        wait(runs.values())
+    except KeyboardInterrupt:
+        sys.exit("error: stopped; the same command goes on from here")
+    finally:
+        pool.shutdown(cancel_futures=True)  # Or Ctrl-C would only make way for the next run.
     if failed:
         sys.exit(f"error: unfinished: {', '.join(failed)}")
 

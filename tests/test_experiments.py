@@ -2,6 +2,8 @@
 
 import json
 import math
+import signal
+import subprocess
 import sys
 from pathlib import Path
 from unittest import mock
@@ -200,3 +202,26 @@ def test_the_experiments_script_runs_a_comparison_once(tmp_path, corpus):
     assert (tmp_path / "runs/experiments/comparisons/data_sets/comparison.md").is_file()
     again = run_process(command, tmp_path)
     assert not again.stdout + again.stderr
+
+
+def test_ctrl_c_starts_no_further_experiment(tmp_path):
+    # `python -m` finds this before the real package.
+    (tmp_path / "roomacoustics.py").write_text(
+        "import os, signal, sys, time\n"
+        "print(sys.argv[1], flush=True)\n"
+        "signal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+        "os.killpg(0, signal.SIGINT)\n"
+        "time.sleep(1)\n"
+        "sys.exit(130)\n"
+    )
+    command = [sys.executable, PROJECT / "scripts/run_experiments.py", "--root", ".", "--only", "mfcc"]
+    done = subprocess.run(
+        command,
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job inherits SIG_IGN.
+    )
+    assert (done.stdout, done.returncode) == ("fit\n", 1)
+    assert done.stderr.startswith("error: stopped")
