@@ -141,7 +141,7 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit("error: stopped; the same command goes on from here")
     finally:
-        pool.shutdown(cancel_futures=True)  # Or Ctrl-C would only make way for the next run.
+        pool.shutdown(wait=False, cancel_futures=True)  # Or Ctrl-C would only make way for the next run.
     if failed:
         sys.exit(f"error: unfinished: {', '.join(failed)}")
 

@@ -3,9 +3,9 @@
 import json
 import math
 import signal
-import subprocess
 import sys
 from pathlib import Path
+from subprocess import PIPE, Popen
 from unittest import mock
 
 import numpy as np
@@ -205,23 +205,15 @@ def test_the_experiments_script_runs_a_comparison_once(tmp_path, corpus):
 
 
 def test_ctrl_c_starts_no_further_experiment(tmp_path):
-    # `python -m` finds this before the real package.
-    (tmp_path / "roomacoustics.py").write_text(
-        "import os, signal, sys, time\n"
-        "print(sys.argv[1], flush=True)\n"
-        "signal.signal(signal.SIGINT, signal.SIG_IGN)\n"
-        "os.killpg(0, signal.SIGINT)\n"
-        "time.sleep(1)\n"
-        "sys.exit(130)\n"
+    # `python -m` finds this stand-in first. It runs until its input is closed.
+    (tmp_path / "roomacoustics.py").write_text("import os\nos.write(1, b'run\\n')\nos.read(0, 1)\nos._exit(130)")
+    on_two_cores = (
+        "import os, runpy, signal; os.cpu_count = lambda: 2; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        f"runpy.run_path({str(PROJECT / 'scripts/run_experiments.py')!r}, run_name='__main__')"
     )
-    command = [sys.executable, PROJECT / "scripts/run_experiments.py", "--root", ".", "--only", "mfcc"]
-    done = subprocess.run(
-        command,
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job inherits SIG_IGN.
-    )
-    assert (done.stdout, done.returncode) == ("fit\n", 1)
-    assert done.stderr.startswith("error: stopped")
+    command = [sys.executable, "-c", on_two_cores, "--root", ".", "--core_minutes", "1"]
+    with Popen(command, cwd=tmp_path, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as grid:
+        assert [grid.stdout.readline(), grid.stdout.readline()] == ["run\n"] * 2
+        grid.send_signal(signal.SIGINT)
+        assert grid.stderr.readline().startswith("error: stopped")
+        assert (grid.communicate()[0], grid.returncode) == ("", 1)
