@@ -11,18 +11,19 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from roomacoustics.audio import decode, resample
+from roomacoustics.audio import resample
 from roomacoustics.corpora.manifest import Entry, group_key
 from roomacoustics.data.bank import Signal
 from roomacoustics.data.chain import Chain
 from roomacoustics.data.measured import content_digests, file_bank
 from roomacoustics.data.stream import SPLITS_OF_STAGE, StreamDataModule
-from roomacoustics.errors import AudioError, UserError, require
+from roomacoustics.errors import UserError, require
 from roomacoustics.files import hash_file
 from roomacoustics.studies.quality import EXCERPT_S, EXCERPT_SAMPLES, RATE_HZ
 from roomacoustics.studies.quality.attack import Attack
 from roomacoustics.studies.quality.features import BANDS, BandPowers
 from roomacoustics.studies.quality.manifest import PAIRS, Pair, read_pairs
+from roomacoustics.studies.quality.signals import read_excerpt
 
 
 class Batch(NamedTuple):
@@ -63,7 +64,9 @@ class Pairs(Dataset):
         reference, degraded = torch.from_numpy(powers).unflatten(2, (BANDS + 1, -1)).unbind(1)
         audio = [read_excerpt(pair.degraded.path) for pair in pairs[: math.ceil(audio_share * len(pairs))]]
         labels = torch.tensor([pair.mos for pair in pairs])
-        return Batch(reference, degraded, labels, torch.tensor(numbers), torch.stack(audio) if audio else None)
+        return Batch(
+            reference, degraded, labels, torch.tensor(numbers), torch.from_numpy(np.stack(audio)) if audio else None
+        )
 
     def __getitems__(self, numbers: Sequence[int]) -> Batch:
         return self.batch(numbers, self.audio_share)
@@ -143,15 +146,8 @@ def _shuffled(seed: int, lap: int, count: int) -> np.ndarray:
     return np.random.default_rng([seed, lap]).permutation(count)
 
 
-def read_excerpt(path: Path) -> Tensor:
-    channels, rate_hz = decode(path, EXCERPT_S + 1)
-    if (rate_hz, channels.shape[1]) != (RATE_HZ, EXCERPT_SAMPLES):
-        raise AudioError(f"{path} is not {EXCERPT_S} s at {RATE_HZ} Hz")
-    return torch.from_numpy(channels.mean(0))
-
-
 def _powers(entry: Entry) -> Signal:
-    return Signal(_front_end()(read_excerpt(entry.path)[None]).flatten().numpy())
+    return Signal(_front_end()(torch.from_numpy(read_excerpt(entry.path))[None]).flatten().numpy())
 
 
 _front_end = functools.cache(BandPowers)

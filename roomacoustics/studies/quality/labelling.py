@@ -24,9 +24,8 @@ from roomacoustics.parallel import in_parallel
 from roomacoustics.studies.quality import EXCERPT_S, EXCERPT_SAMPLES, RATE_HZ
 from roomacoustics.studies.quality.alignment import find_delay
 from roomacoustics.studies.quality.conditions import Condition
-from roomacoustics.studies.quality.data import read_excerpt
 from roomacoustics.studies.quality.manifest import PAIRS
-from roomacoustics.studies.quality.signals import Reader, mid_channel
+from roomacoustics.studies.quality.signals import Reader, mid_channel, read_excerpt
 
 REFERENCES = Manifest("clips", "group", "artist or speaker")
 _MIN_RMS = 1e-3
@@ -88,19 +87,21 @@ class Labeller:
             chosen = (
                 excerpts if self.excerpts is None else heapq.nsmallest(self.excerpts, excerpts, lambda e: digest(e[0]))
             )
-            if not sum(self._label_excerpt(entry, name, excerpt, done) for name, excerpt in chosen):
-                return f"{entry.path} has no {EXCERPT_S} s with sound in them"
+            has_sound = False
+            for name, excerpt in chosen:
+                self._label_excerpt(entry, name, excerpt, done)
+                has_sound = True
         except AudioError as error:
             return str(error)
-        return None
+        return None if has_sound else f"{entry.path} has no {EXCERPT_S} s with sound in them"
 
-    def _label_excerpt(self, entry: Entry, name: str, excerpt: np.ndarray, done: set[str]) -> bool:
+    def _label_excerpt(self, entry: Entry, name: str, excerpt: np.ndarray, done: set[str]) -> None:
         rng = np.random.default_rng(int(digest(name), 16))
         # ViSQOL has an absolute floor, so the model must meet quiet audio too.
         cut_db = max(rng.uniform(-_MAX_CUT_DB, _MAX_CUT_DB), 0) * (entry.split == "train")
         reference = _as_stored(excerpt * min(_MAX_PEAK / np.abs(excerpt).max(), 1) * 10 ** (-cut_db / 20))
         if (stored := self.root / "references" / f"{name}.flac").exists():
-            reference = read_excerpt(stored).numpy()  # Its split may have been edited, and its labels must hold.
+            reference = read_excerpt(stored)  # Its split may have been edited, and its labels must hold.
         conditions = sorted(self.conditions, key=lambda condition: digest([name, condition.name]))
         wanted = conditions[: None if entry.split == "test" else self.drawn]
         source_id = "s" + hashlib.sha256(excerpt.tobytes()).hexdigest()[:16]  # The same in any lossless format.
@@ -116,7 +117,6 @@ class Labeller:
                 self._store(f"references/{name}.flac", reference)
             with FileLock(self.root / ".lock"):
                 append_rows(self.root / PAIRS.file_name, PAIRS.required_columns, rows)
-        return True
 
     def _store(self, name: str, signal: np.ndarray) -> None:
         write_bytes(self.root / name, encode(signal, RATE_HZ, "flac", "flac"))
