@@ -281,6 +281,8 @@ def test_a_label_outside_the_models_range_is_refused(cli, own_corpus):
         ("model: CNN\ndata: {simulated_share: 2}\n", "simulated_share must be from 0 to 1"),
         ("model: {class_path: CNN, init_args: {features: {max_hz: 9000}}}", "at most 8000"),
         ("", "holds no settings"),
+        ("model: CNN\ndata: !include data.yaml\n", "mine.yaml, line 2: not valid YAML"),
+        ("model: {init_args: {joint: false}}", "mine.yaml: give it after the --config that names the model"),
     ],
 )
 def test_a_bad_config_is_refused_in_one_line(cli, text, message):
@@ -293,7 +295,10 @@ def test_a_bad_config_is_refused_in_one_line(cli, text, message):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["fit"], 2, "--config"),
+        (["fit"], 2, "crnn_volume.yaml, emotion.yaml"),  # No overlay comes between them.
+        (["fit", "-c", "from_scratch.yaml", "-c", "ast_joint.yaml"], 2, "from_scratch.yaml: give it after"),
+        (["fit", "--model.joint", "false", "-c", "cnn_joint.yaml"], 2, "--model.joint: give it after"),
+        (["fit", "-c", "cnn_joint.yaml", "-c", "from_scratch.yaml"], 2, "line 4: unknown key 'pretrained'"),
         (["fit", "--config", "nothing.yaml"], 2, "nothing.yaml: no such config"),
         (["fit", "--config", "quickstart.yaml", "--data.rooot", "x"], 2, "data.rooot"),
         (["fit", "--config", "quickstart.yaml", "--data.root", "nowhere"], 1, "nowhere: no such folder"),

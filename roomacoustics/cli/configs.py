@@ -2,15 +2,31 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 from roomacoustics.errors import UsageError
 
 _CONFIG_OPTIONS = ("--config", "-c")
+MODEL_OPTIONS = ("--model", "--model.class_path", "--model.help")
 _PARSER_CHATTER = ("Does not validate", "Subtypes:", "Errors:", "Given value", "Expected a <class 'NoneType")
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    settings: dict[str, Any]
+    root: yaml.Node
+    """The same as it was written, with each key's line."""
+
+    @property
+    def model_name(self) -> str | None:
+        model = self.settings.get("model")
+        return model.get("class_path") if isinstance(model, dict) else model
 
 
 def packaged_configs() -> dict[str, Path]:
@@ -18,8 +34,8 @@ def packaged_configs() -> dict[str, Path]:
     return {path.name: path for path in sorted(folder.glob("*.yaml"))}
 
 
-def resolve_configs(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
-    """The arguments with each config's name replaced by its text, and the configs' paths."""
+def resolve_configs(arguments: Sequence[str]) -> tuple[list[str], list[Config]]:
+    """The arguments with each config's name replaced by its text, and the configs."""
     resolved: list[str] = []
     configs = []
     for argument in arguments:
@@ -30,15 +46,16 @@ def resolve_configs(arguments: Sequence[str]) -> tuple[list[str], list[Path]]:
         if resolved and resolved[-1] in _CONFIG_OPTIONS:
             configs.append(find_config(argument))
             # As text, since the parser would read the file in the system's encoding and not YAML's.
-            argument = yaml.serialize(_read(configs[-1]))
+            argument = yaml.serialize(configs[-1].root)
         resolved.append(argument)
     return resolved, configs
 
 
-def explain(message: str, configs: Sequence[Path], arguments: Sequence[str]) -> str:
+def explain(message: str, configs: Sequence[Config], arguments: Sequence[str]) -> str:
     """The parser's complaint on one line, after the file and line of the key that it is about."""
     if "required: model" in message:
-        return f"no model is named; give --config, such as one of {', '.join(packaged_configs())}"
+        models = [name for name, path in packaged_configs().items() if _read(path).model_name]
+        return f"no model is named; give --config, such as one of {', '.join(models)}"
     unknown = re.findall(r"[Oo]ption '([^']+)'", message)
     key = (unknown or re.findall(r'Parser key "([^"]+)"', message) or [""])[-1]
     if unknown:
@@ -50,32 +67,45 @@ def explain(message: str, configs: Sequence[Path], arguments: Sequence[str]) -> 
         summary = f"{key}{': ' * bool(key)}{'; '.join(causes)}"
     is_flag = any(argument.partition("=")[0].endswith((f".{key}", f"--{key}")) for argument in arguments)
     for config in reversed(configs if key and not is_flag else []):
-        if line := _line_of(key.split("."), _read(config)):
-            return f"{config}, line {line}: {summary}; --print_config lists the settings"
+        if line := _line_of(key.split("."), config.root):
+            return f"{config.path}, line {line}: {summary}; --print_config lists the settings"
     return f"{summary}; --help lists the options"
 
 
-def find_config(name: str) -> Path:
-    """In the working folder, or else among the packaged ones. It is sound YAML."""
+def early_model_setting(arguments: Sequence[str], configs: Sequence[Config]) -> Path | str | None:
+    """The overlay or the flag that sets up the model before any has named it."""
+    remaining = iter(configs)
+    for option in (argument.partition("=")[0] for argument in arguments):
+        if option in MODEL_OPTIONS:
+            return None
+        if option.startswith("--model."):
+            return option
+        if option in _CONFIG_OPTIONS and (config := next(remaining, None)) and config.settings.get("model"):
+            return None if config.model_name else config.path
+    return None
+
+
+def find_config(name: str) -> Config:
+    """In the working folder, or else among the packaged ones."""
     packaged = packaged_configs()
     path = Path(name) if Path(name).is_file() else packaged.get(name) or packaged.get(f"{name}.yaml")
     if path is None:
         raise UsageError(f"{name}: no such config; give a file, or one of {', '.join(packaged)}")
-    _read(path)
-    return path
+    return _read(path)
 
 
-def _read(path: Path) -> yaml.MappingNode:
+def _read(path: Path) -> Config:
+    content = path.read_bytes()
     try:
-        root = yaml.compose(path.read_bytes(), yaml.SafeLoader)
+        root, settings = yaml.compose(content, yaml.SafeLoader), yaml.safe_load(content)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}" if mark else path
         raise UsageError(f"{place}: not valid YAML ({getattr(error, 'problem', 'not UTF-8 text')})") from error
-    if not isinstance(root, yaml.MappingNode):
+    if root is None or not isinstance(settings, dict):
         raise UsageError(f"{path}: holds no settings; `roomacoustics fit --print_config` shows the form")
     _refuse_repeated_keys(path, root)
-    return root
+    return Config(path, settings, root)
 
 
 def _refuse_repeated_keys(path: Path, node: yaml.Node) -> None:

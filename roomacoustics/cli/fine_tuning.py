@@ -3,11 +3,9 @@
 import argparse
 import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-import yaml
-
+from roomacoustics.cli.configs import Config
 from roomacoustics.cli.stored import model_settings
 from roomacoustics.data.stream import StreamDataModule
 from roomacoustics.errors import require
@@ -15,12 +13,12 @@ from roomacoustics.inference.folder import read_folder
 from roomacoustics.training.task import TaskModule
 
 
-def find_start(arguments: Sequence[str], configs: Sequence[Path]) -> str | None:
+def find_start(arguments: Sequence[str], configs: Sequence[Config]) -> str | None:
     """Needed before the real parse, since the folder supplies the model."""
     peek = argparse.ArgumentParser("roomacoustics", add_help=False, allow_abbrev=False)
     peek.add_argument("--init_from")
-    for config in (yaml.safe_load(path.read_bytes()) for path in configs):
-        peek.set_defaults(init_from=config.get("init_from", peek.get_default("init_from")))
+    for config in configs:
+        peek.set_defaults(init_from=config.settings.get("init_from", peek.get_default("init_from")))
     folder = peek.parse_known_args(arguments)[0].init_from
     return None if folder in (None, "null") else str(folder)
 

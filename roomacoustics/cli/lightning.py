@@ -18,7 +18,7 @@ from lightning.fabric.utilities.warnings import disable_possible_user_warnings
 from lightning.pytorch.callbacks import Checkpoint, ProgressBar
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
-from roomacoustics.cli.configs import explain, packaged_configs, resolve_configs
+from roomacoustics.cli.configs import early_model_setting, explain, packaged_configs, resolve_configs
 from roomacoustics.cli.fine_tuning import Start, find_start
 from roomacoustics.cli.parsing import ParseError, Parser
 from roomacoustics.cli.stored import find_checkpoint, stored_settings
@@ -29,6 +29,7 @@ from roomacoustics.errors import Interrupted, UsageError, require
 from roomacoustics.inference.folder import is_model_folder
 from roomacoustics.memory import keep_freed_memory
 from roomacoustics.training import runs
+from roomacoustics.training.base import RoomModule
 from roomacoustics.training.callbacks import LossWatch, ReportValidations, SeedEachStep
 from roomacoustics.training.checkpoints import AtomicCheckpointIO
 from roomacoustics.training.hardware import best_precision
@@ -56,21 +57,21 @@ class TrainingCLI(LightningCLI):
 
     def __init__(self, command: str, arguments: Sequence[str]) -> None:
         self.command, self.is_fit = command, command == "fit"
-        arguments, self.config_files = resolve_configs(arguments)
+        arguments, self.configs = resolve_configs(arguments)
         _quieten()
         wants_help = {"-h", "--help", "--model.help"} & set(arguments)
-        self.source = None if wants_help else find_checkpoint(arguments, self.config_files, resuming=self.is_fit)
+        self.source = None if wants_help else find_checkpoint(arguments, self.configs, resuming=self.is_fit)
         """The checkpoint or the model folder that `--ckpt_path` means."""
         folder = str(self.source) if self.source and is_model_folder(self.source) else None
         require(not (folder and self.is_fit), f"{folder}: a model folder cannot be resumed; give it as --init_from")
         self.checkpoint = None if folder else self.source
         if self.is_fit and not self.source and not wants_help:
-            folder = find_start(arguments, self.config_files)
+            folder = find_start(arguments, self.configs)
         self.start = Start(folder) if folder else None
         self.stored = self.start.settings() if self.start else {}
         if self.checkpoint:
             self.stored = stored_settings(self.checkpoint, resuming=self.is_fit)
-        task = find_task(self.stored, arguments, self.config_files)
+        task = find_task(self.stored, arguments, self.configs)
         try:
             super().__init__(
                 task,
@@ -90,7 +91,11 @@ class TrainingCLI(LightningCLI):
                 load_from_checkpoint_support=False,
             )
         except ParseError as error:
-            raise UsageError(explain(str(error), self.config_files, arguments)) from error
+            # Until a room model is named, the parser knows none of its settings.
+            is_open = task is RoomModule and not self.stored.get("model")
+            if is_open and (early := early_model_setting(arguments, self.configs)):
+                raise UsageError(f"{early}: give it after the --config that names the model") from error
+            raise UsageError(explain(str(error), self.configs, arguments)) from error
         except (MisconfigurationException, ValueError) as error:
             raise _own_error_within(error) or UsageError(str(error)) from error
         if self.start:
@@ -125,7 +130,7 @@ class TrainingCLI(LightningCLI):
             "trainer.precision must be 32-true, bf16-mixed or 16-mixed, since the features need float32",
         )
         require(given.accumulate_grad_batches > 0, "trainer.accumulate_grad_batches must be 1 or more")
-        name = self.config_files[0].stem if self.config_files else type(self.model).__name__.lower()
+        name = self.configs[0].path.stem if self.configs else type(self.model).__name__.lower()
         tracking = self.config_init.wandb if given.logger is not False else Tracking(mode="disabled")
         config = self.plain_config()
         self.recorder = Recorder(self.datamodule, config, tracking, name, self._run_to_continue(config["data"]))

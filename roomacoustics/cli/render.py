@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
-
 from roomacoustics.audio import wav_bytes
 from roomacoustics.cli.configs import explain, resolve_configs
 from roomacoustics.cli.parsing import ParseError, Parser
@@ -57,9 +55,9 @@ def _parse(arguments: Sequence[str]) -> tuple[Any, RoomDataModule]:
     arguments, configs = resolve_configs(arguments)
     try:
         settings, seed = parser.get_defaults(), 0
-        for config in (yaml.safe_load(path.read_bytes()) for path in configs):
-            settings.data = parser.parse_object({"out": "", "data": config.get("data", {})}, settings).data
-            seed = config.get("seed_everything", seed)
+        for config in configs:
+            settings.data = parser.parse_object({"out": "", "data": config.settings.get("data", {})}, settings).data
+            seed = config.settings.get("seed_everything", seed)
         options = parser.parse_args(arguments, settings)
     except ParseError as error:
         raise UsageError(explain(str(error), configs, arguments)) from error

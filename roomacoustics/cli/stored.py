@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from roomacoustics.cli.configs import Config
 from roomacoustics.cli.tasks import ARCHITECTURES
 from roomacoustics.errors import UserError
 from roomacoustics.inference.folder import is_model_folder
@@ -49,17 +48,17 @@ _TEXT_KEYS = {
 }
 
 
-def find_checkpoint(arguments: Sequence[str], configs: Sequence[Path], resuming: bool) -> Path | None:
+def find_checkpoint(arguments: Sequence[str], configs: Sequence[Config], resuming: bool) -> Path | None:
     """Or a model folder. Needed before the real parse, since the checkpoint supplies its defaults."""
     peek = argparse.ArgumentParser("roomacoustics", add_help=False, allow_abbrev=False)
     peek.add_argument("--ckpt_path")
     peek.add_argument("--trainer.default_root_dir", dest="root", default=runs.DEFAULT_ROOT)
-    for path in configs:
-        config = yaml.safe_load(path.read_bytes())
-        trainer = config["trainer"] if isinstance(config.get("trainer"), dict) else {}
+    for config in configs:
+        settings, folder = config.settings, config.path.parent
+        trainer = settings["trainer"] if isinstance(settings.get("trainer"), dict) else {}
         # Scoring with a run's own config means that run.
-        own_run = path.parent if not resuming and runs.is_run(path.parent) else None
-        found = {"ckpt_path": config.get("ckpt_path") or own_run, "root": trainer.get("default_root_dir")}
+        own_run = folder if not resuming and runs.is_run(folder) else None
+        found = {"ckpt_path": settings.get("ckpt_path") or own_run, "root": trainer.get("default_root_dir")}
         peek.set_defaults(**{key: str(value) for key, value in found.items() if value})
     given, _ = peek.parse_known_args(arguments)
     if resuming and given.ckpt_path in (None, "null"):

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import yaml
 from filelock import FileLock, Timeout
 
-from roomacoustics.cli.configs import find_config
+from roomacoustics.cli.configs import Config, find_config
 from roomacoustics.cli.options import OptionParser
 from roomacoustics.cli.sweep_planning import Planner, blaming
 from roomacoustics.cli.trial import run_trial
@@ -23,9 +22,10 @@ from roomacoustics.studies.sweep.trials import LOG, Trial, list_trials
 
 def run(arguments: Sequence[str]) -> int:
     options, flags = _parse(arguments)
-    path = find_config(options.config[0])
+    config = find_config(options.config[0])
+    path = config.path
     with blaming(path):
-        design = _read_design(path, options, flags)
+        design = _read_design(config, options, flags)
         planner = Planner(design, path.parent, options.config[1:], flags, options.ckpt_path)
         settings, scores = planner.settings(), planner.scores
     name = path.stem + (f"-{planner.checkpoint_hash[:8]}" if options.ckpt_path else "")
@@ -77,9 +77,9 @@ def _shard(text: str) -> tuple[int, int]:
     return int(index), int(count)
 
 
-def _read_design(path: Path, options: argparse.Namespace, flags: Sequence[str]) -> Design:
+def _read_design(config: Config, options: argparse.Namespace, flags: Sequence[str]) -> Design:
     given = {key: value for key in ("seeds", "folds", "tolerance") if (value := getattr(options, key)) is not None}
-    design = read_design(yaml.safe_load(path.read_bytes()) | given)
+    design = read_design(config.settings | given)
     for axis in options.axes or []:
         require(axis in design.axes, f"it has no axis '{axis}', only {', '.join(design.axes)}")
     axes = {axis: design.axes[axis] for axis in options.axes or design.axes}

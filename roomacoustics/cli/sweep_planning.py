@@ -4,9 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import yaml
-
-from roomacoustics.cli.configs import find_config
+from roomacoustics.cli.configs import Config, find_config
 from roomacoustics.cli.lightning import TrainingCLI
 from roomacoustics.errors import UsageError, UserError, require
 from roomacoustics.files import digest, hash_file
@@ -88,15 +86,15 @@ class Planner:
         own = [self._find(name) for name in keys.pop(CONFIG, [])]
         return [
             *self.start,
-            *(f"--config={self._find(name)}" for name in self.design.base),
+            *(f"--config={self._find(name).path}" for name in self.design.base),
             *as_flags({"trainer.devices": 1, **self.design.settings}),
             *(f"--config={name}" for name in self.overlays),
-            *(argument for path in own for argument in (*_fresh_model(path), f"--config={path}")),
+            *(argument for config in own for argument in (*_fresh_model(config), f"--config={config.path}")),
             *self.flags,
             *as_flags(keys),
         ]
 
-    def _find(self, name: str) -> Path:
+    def _find(self, name: str) -> Config:
         is_beside = (self.folder / name).is_file() and not Path(name).is_file()
         return find_config(str(self.folder / name) if is_beside else name)
 
@@ -122,9 +120,9 @@ def _hash_weights(cli: TrainingCLI) -> str:
     return hash_file(path) if path else ""
 
 
-def _fresh_model(config: Path) -> list[str]:
+def _fresh_model(config: Config) -> list[str]:
     """A config that names its model must not inherit the settings of the base's."""
-    model = yaml.safe_load(config.read_bytes()).get("model")
+    model = config.settings.get("model")
     if not isinstance(model, dict) or "class_path" not in model:
         return []
     return as_flags({"model": {"class_path": model["class_path"], "prior_init_args": "discard"}})
