@@ -1,15 +1,18 @@
-"""Train, test and compare the papers' experiments. Run it again to go on from wherever it stopped."""
+"""Train, test and compare the papers' experiments. Run it again to go on from the last checkpoints."""
 
 import argparse
 import json
 import math
 import os
+import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
+
+import joblib
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,6 @@ EXPERIMENTS = {
     "ast_scratch": Experiment("ast_joint data_set_2 from_scratch", 1e-4),
     "ast_pretrained": Experiment("ast_joint data_set_2", 1e-4),
     "cnn_magnitude": Experiment("cnn_joint data_set_2 magnitude_only", 1e-3),
-    "cnn_volume": Experiment("cnn_volume data_set_2", 1e-3),
     "cnn_set_1": Experiment("cnn_joint data_set_1", 1e-3),
     "mfcc_baseline": Experiment("clarity_baseline", 1e-3),
     "mfcc_crnn1": Experiment("clarity_crnn1", 1e-3),
@@ -33,6 +35,18 @@ EXPERIMENTS = {
     "mfcc_crnn2_both": Experiment("clarity_crnn2 with_music", 1e-3),
     "mfcc_crnn2_music": Experiment("clarity_crnn2 music_only", 1e-3),
 }
+# Wang et al.'s table 3.
+VOLUME_ALONE = {
+    name + suffix: Experiment(f"{configs} {data_set}", rate)
+    for suffix, data_set in (("_set_1", "data_set_1"), ("", "data_set_2"))
+    for name, configs, rate in (
+        ("cnn_volume", "cnn_volume", 1e-3),
+        ("crnn_volume", "crnn_volume", 1e-3),
+        ("ast_volume_scratch", "ast_volume from_scratch", 1e-4),
+        ("ast_volume", "ast_volume", 1e-4),
+    )
+}
+EXPERIMENTS |= VOLUME_ALONE
 # Each comparison's source and runs, the reference first.
 COMPARISONS = {
     "architectures": ("speech", ["cnn", "crnn", "ast_scratch", "ast_pretrained"]),
@@ -44,13 +58,20 @@ COMPARISONS = {
     "on_speech": ("speech", ["mfcc_crnn2", "mfcc_crnn2_both"]),
     "on_music": ("music", ["mfcc_crnn2", "mfcc_crnn2_both"]),
     "music_only": ("music", ["mfcc_crnn2_both", "mfcc_crnn2_music"]),
+    "volume_alone": ("speech", list(VOLUME_ALONE)),
 }
+running: set[subprocess.Popen[bytes]] = set()
 
 
 def roomacoustics(options: argparse.Namespace, *arguments: object) -> None:
     # Runs side by side use the cores better than the threads of one run do.
     environment = os.environ | {"OMP_NUM_THREADS": "1"} if options.core_minutes else None
-    subprocess.run([sys.executable, "-m", "roomacoustics", *map(str, arguments)], check=True, env=environment)
+    with subprocess.Popen([sys.executable, "-m", "roomacoustics", *map(str, arguments)], env=environment) as process:
+        running.add(process)
+        process.wait()
+    running.remove(process)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
 
 
 def budget_flags(experiment: Experiment, options: argparse.Namespace) -> list[str]:
@@ -96,6 +117,7 @@ def scoring(name: str, sound: str, options: argparse.Namespace) -> Path:
         roomacoustics(options, "test", "--ckpt_path", out / name, "--data.scored_sound", sound)
         newest = max((out / name).glob("*/test*/metrics.json"), key=lambda path: path.stat().st_mtime_ns)
         link.parent.mkdir(exist_ok=True)
+        link.unlink(missing_ok=True)  # One to a run that was deleted.
         link.symlink_to(".." / newest.parent.relative_to(out), target_is_directory=True)
     return link
 
@@ -105,7 +127,16 @@ def train_and_score(name: str, sounds: set[str], options: argparse.Namespace, fl
     return {sound: scoring(name, sound, options) for sound in sorted(sounds)}
 
 
-def main() -> None:
+def compare(scorings: list[Path], folder: Path, options: argparse.Namespace) -> None:
+    page = folder / "comparison.html"
+    if page.exists() and all(link.lstat().st_mtime_ns <= page.stat().st_mtime_ns for link in scorings):
+        return
+    for outdated in folder.glob("comparison.*"):
+        outdated.unlink()
+    roomacoustics(options, "compare", *scorings, "--out", folder)
+
+
+def parse_options() -> tuple[argparse.Namespace, list[str]]:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to `fit`.", allow_abbrev=False)
     parser.add_argument("--root", type=Path, required=True, help="a corpus folder, with music for `on_*`")
     budget = parser.add_mutually_exclusive_group()
@@ -114,34 +145,42 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=COMPARISONS, default=list(COMPARISONS), help="these comparisons")
     parser.add_argument("--out", type=Path, default=Path("runs/experiments"))
     options, flags = parser.parse_known_args()
+    if not all(minutes is None or 0 < minutes < math.inf for minutes in (options.minutes, options.core_minutes)):
+        parser.error("a budget must be a positive number of minutes")
     options.out.mkdir(parents=True, exist_ok=True)
     record, settings = options.out / "settings.txt", f"{options.root.resolve()} {options.minutes} {flags}"
     settings += f" on {options.core_minutes} core-minutes\n" if options.core_minutes else "\n"
-    if record.exists() and record.read_text() != settings:
+    if any(options.out.glob("*/*/checkpoints/*.ckpt")) and record.exists() and record.read_text() != settings:
         parser.error(f"{options.out} has runs with the other settings in {record}; give those, or another --out")
     record.write_text(settings)
+    return options, flags
 
+
+def main() -> None:
+    options, flags = parse_options()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     sounds: dict[str, set[str]] = {}
     for sound, compared in (COMPARISONS[title] for title in options.only):
         for name in compared:
             sounds.setdefault(name, set()).add(sound)
     failed = []
-    pool = ThreadPoolExecutor(os.cpu_count() if options.core_minutes else 1)
+    pool = ThreadPoolExecutor(joblib.cpu_count() if options.core_minutes else 1)
     try:
         runs = {name: pool.submit(train_and_score, name, sounds[name], options, flags) for name in sounds}
+        wait(runs.values())  # A comparison would eat into some run's `--minutes`.
         for title in options.only:
             sound, compared = COMPARISONS[title]
             try:
                 scorings = [runs[name].result()[sound] for name in compared]
-                if not (options.out / "comparisons" / title / "comparison.html").exists():
-                    roomacoustics(options, "compare", *scorings, "--out", options.out / "comparisons" / title)
+                compare(scorings, options.out / "comparisons" / title, options)
             except subprocess.CalledProcessError:
                 failed.append(title)
-        wait(runs.values())
     except KeyboardInterrupt:
-        sys.exit("error: stopped; the same command goes on from here")
+        sys.exit("error: stopped; the same command goes on from the last checkpoints")
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # Or Ctrl-C would only make way for the next run.
+        for process in list(running):
+            process.terminate()
     if failed:
         sys.exit(f"error: unfinished: {', '.join(failed)}")
 

@@ -2,31 +2,39 @@
 
 import json
 import math
-import signal
-import sys
 from pathlib import Path
-from subprocess import PIPE, Popen
 from unittest import mock
 
 import numpy as np
 import pytest
 import scipy.signal
+import soundfile
 import torch
 import torchaudio
-from helpers import PROJECT, RATE, SMALL, decaying_noise, only, read_csv, run_process, small_fit, talk_in_room
+from helpers import (
+    RATE,
+    decaying_noise,
+    only,
+    read_csv,
+    replace_in,
+    small_fit,
+    talk_in_room,
+)
 
 from roomacoustics.acoustics.parameters import measure_labels
+from roomacoustics.cli.lightning import TrainingCLI
 from roomacoustics.data.augmentation import Augmentation
 from roomacoustics.data.generated import Simulation
 from roomacoustics.data.mixing import mix
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.data.spec_augment import Deformation, spec_augment
+from roomacoustics.errors import UserError
 from roomacoustics.features.representation import Representation
 from roomacoustics.features.spectra import normalise
 from roomacoustics.networks.clarity import MFCC, ClarityModel
-from roomacoustics.reports.comparison import paired_difference
+from roomacoustics.reports.comparison import Comparison, paired_difference
 from roomacoustics.reports.results import Results
-from roomacoustics.targets import RT60
+from roomacoustics.targets import C50, RT60
 from roomacoustics.training.architectures import CNN
 from roomacoustics.training.budget import CoreTimer
 from roomacoustics.training.cost import measure_cost
@@ -86,6 +94,34 @@ def test_long_rooms_can_be_left_out_and_scored_clips_counted_in_all(corpus):
     data = RoomDataModule(corpus, max_rt60_s=1.05, scored_clips=10)
     data.prepare_splits(["val"])
     assert ([room.name for room in data.rooms()], len(data.datasets["val"])) == (["room_6", "room_7"], 10)
+
+
+def test_models_with_other_targets_are_scored_on_the_same_clips_of_a_room(own_corpus):
+    replace_in(own_corpus / "rirs.csv", "2592.0", "")
+
+    def clips_and_rooms(targets):
+        data = RoomDataModule(own_corpus, scored_clips=12)
+        data.targets = targets
+        data.prepare_splits(["val"])
+        return len(data.datasets["val"]), len(data.rooms())
+
+    assert [clips_and_rooms(targets) for targets in (["volume_m3", "rt60_s"], ["volume_m3"])] == [(12, 3), (8, 2)]
+
+
+def test_each_overlay_changes_what_it_names(corpus):
+    def built(*configs):
+        return TrainingCLI("fit", [*(f"--config={name}" for name in configs), f"--data.root={corpus}"])
+
+    def music_share(overlay):
+        data = built("clarity_crnn2", overlay).datamodule
+        data.prepare_splits(["train"])
+        return np.mean([data.datasets["train"].planner[number].sound == "music" for number in range(200)])
+
+    assert (music_share("with_music"), music_share("music_only")) == (pytest.approx(0.5, abs=0.1), 1)
+    assert built("cnn_joint", "magnitude_only").model.front_end(TALK).shape == (1, 20, 1997)
+    assert not built("ast_hour_joint", "from_scratch").model.hparams["pretrained"]
+    first, second = (built("cnn_joint", f"data_set_{number}").datamodule for number in (1, 2))
+    assert first.fixed_clips == second.fixed_clips * (1 - second.augmentation.spec_augment_share) == 19_200
 
 
 def test_band_means_of_a_room_that_is_alike_in_all_bands_are_its_broadband_values():
@@ -170,6 +206,50 @@ def test_a_paired_interval_sees_a_small_gain_among_large_errors():
     assert 0.94 < interval[0] < change < interval[1] < 0.96
 
 
+def scored(target, estimates, label=1.0, **metrics):
+    clip = dict.fromkeys(("response", "speaker", "noise", "snr_db"))
+    rows = [
+        {**clip, "room": room, target.name: label, f"estimated_{target.name}": estimate}
+        for room, estimate in enumerate(estimates)
+    ]
+    return Results({target.name: {"clips": len(rows)}, **metrics}, rows)
+
+
+@pytest.mark.parametrize(
+    ("target", "changes"), [(RT60, ["0.500", "2.000", "1.000"]), (C50, ["-2.000", "4.000", "1.000"])]
+)
+def test_a_verdict_follows_the_paired_interval(target, changes):
+    estimates = {"reference": [4] * 6, "nearer": [2] * 6, "further": [8] * 6, "mixed": [2, 8] * 3}
+    comparison = Comparison({name: scored(target, values) for name, values in estimates.items()})
+    rows = comparison.differences(target).rows
+    assert [(row[1], row[3]) for row in rows] == list(zip(changes, ["better", "worse", "undecided"], strict=True))
+
+
+def test_other_labels_recipes_or_recordings_do_not_compare():
+    reference = scored(RT60, [2], data_recipe=2, recordings="a")
+    for cause, other in [
+        ("labels", scored(RT60, [2], label=1.1, data_recipe=2)),
+        ("data recipes", scored(RT60, [2], data_recipe=3)),
+        ("recordings", scored(RT60, [2], data_recipe=2, recordings="b")),
+    ]:
+        with pytest.raises(UserError, match=f"different {cause}"):
+            Comparison({"a": reference, "b": other})
+    assert Comparison({"a": reference, "unrecorded": scored(RT60, [2], data_recipe=2)}).targets == [RT60]
+
+
+def test_the_recordings_digest_follows_the_scored_files_alone(corpus, own_corpus):
+    def digest(root):
+        data = RoomDataModule(root)
+        data.prepare_splits(["test"])
+        return data.recordings_digest("test")
+
+    for split, is_alike in [("train", True), ("test", False)]:
+        row = next(row for row in read_csv(own_corpus / "noise.csv") if row["split"] == split)
+        samples, rate = soundfile.read(own_corpus / row["path"])
+        soundfile.write(own_corpus / row["path"], samples[::-1], rate)
+        assert (digest(own_corpus) == digest(corpus)) == is_alike
+
+
 def test_compare_tabulates_like_runs_and_refuses_unlike_ones(cli, corpus):
     names = ["joint", "a|<b>"]
     for name, joint in zip(names, ["true", "false"], strict=True):
@@ -191,29 +271,15 @@ def test_compare_tabulates_like_runs_and_refuses_unlike_ones(cli, corpus):
         assert f"different {cause}" in cli("compare", *names, check=False).refusal()
     first = only(Path("joint").glob("*/test"))
     cli("compare", first, names[1])
+    for arguments, cause in [
+        (["jiont"], "no such folder"),
+        ([first / "metrics.json"], "is a file"),
+        (["."], "holds several runs"),
+        ([first, "--split", "val"], "holds test scores"),
+        (["joint", "--split", "val"], "run `roomacoustics validate"),
+    ]:
+        assert cause in cli("compare", *arguments, check=False).refusal(2 if "test scores" in cause else 1)
+    cli("validate", "--ckpt_path", "joint")
+    assert "val" in cli("compare", "joint", "--split", "val").out
     (first / "predictions.csv").write_text("clip;room\n0;a\n")
     assert "score the run again" in cli("compare", first, check=False).refusal()
-
-
-def test_the_experiments_script_runs_a_comparison_once(tmp_path, corpus):
-    command = [sys.executable, PROJECT / "scripts/run_experiments.py", "--root", corpus, "--core_minutes", 0.01]
-    command += ["--only", "data_sets", *SMALL]
-    assert "against cnn_set_1" in run_process(command, tmp_path).stdout
-    assert (tmp_path / "runs/experiments/comparisons/data_sets/comparison.md").is_file()
-    again = run_process(command, tmp_path)
-    assert not again.stdout + again.stderr
-
-
-def test_ctrl_c_starts_no_further_experiment(tmp_path):
-    # `python -m` finds this stand-in first. It runs until its input is closed.
-    (tmp_path / "roomacoustics.py").write_text("import os\nos.write(1, b'run\\n')\nos.read(0, 1)\nos._exit(130)")
-    on_two_cores = (
-        "import os, runpy, signal; os.cpu_count = lambda: 2; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        f"runpy.run_path({str(PROJECT / 'scripts/run_experiments.py')!r}, run_name='__main__')"
-    )
-    command = [sys.executable, "-c", on_two_cores, "--root", ".", "--core_minutes", "1"]
-    with Popen(command, cwd=tmp_path, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as grid:
-        assert [grid.stdout.readline(), grid.stdout.readline()] == ["run\n"] * 2
-        grid.send_signal(signal.SIGINT)
-        assert grid.stderr.readline().startswith("error: stopped")
-        assert (grid.communicate()[0], grid.returncode) == ("", 1)

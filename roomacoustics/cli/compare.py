@@ -25,7 +25,7 @@ def run(arguments: Sequence[str]) -> int:
         metavar="RUN",
         help="a run folder, or one of its scorings; the first is the reference",
     )
-    parser.add_argument("--split", choices=["val", "test"], default="test", help="`val` takes what `validate` wrote")
+    parser.add_argument("--split", choices=["val", "test"], help="`val` takes what `validate` wrote; by default test")
     parser.add_argument("--out", type=Path, metavar="FOLDER", help="a new folder; by default ./comparison")
     options = parser.parse_intermixed_args(arguments)
     if options.out:
@@ -33,8 +33,11 @@ def run(arguments: Sequence[str]) -> int:
     runs = list(dict.fromkeys(Path(os.path.abspath(path)) for path in options.runs))  # noqa: PTH100 (a link keeps its name)
     runs = [path for path in runs if not (path / TRIALS).is_file()]  # In `runs/*`, a sweep is no run.
     require(runs, "a sweep has its own report; to compare its trials, name their folders")
-    scorings = [_scoring(path, options.split) for path in runs]
+    scorings = [_scoring(path, options.split or "test") for path in runs]
     comparison = Comparison(dict(zip(_names(runs), map(read_results, scorings), strict=True)))
+    for name, results in comparison.runs.items():
+        split = results.metrics["split"]
+        require(options.split in (None, split), f"{name}: holds {split} scores; name its run, or drop --split")
     for title, columns, rows in comparison.all_tables():
         print_table(title, columns, ([name, *(cell.replace(" (", "\n(") for cell in cells)] for name, *cells in rows))
 
@@ -49,14 +52,17 @@ def run(arguments: Sequence[str]) -> int:
 
 def _scoring(path: Path, split: str) -> Path:
     """The folder itself or else the newest scoring in it, or in the only run in it."""
+    if not path.is_dir():
+        raise UserError(f"{path}: {'is a file' if path.exists() else 'no such folder'}; give a run's folder")
     if (path / METRICS).is_file():
         return path
     found = list(path.glob(f"{split}*/{METRICS}")) or list(path.glob(f"*/{split}*/{METRICS}"))
+    is_grid = not found and any(path.glob(f"*/*/{split}*/{METRICS}"))
+    if is_grid or len({file.parent.parent for file in found}) > 1:
+        raise UserError(f"{path}: holds several runs; name each of their folders")
     if not found:
         command = "test" if split == "test" else "validate"
         raise UserError(f"{path}: has no {split} scores; run `roomacoustics {command} --ckpt_path` on it first")
-    if len({file.parent.parent for file in found}) > 1:
-        raise UserError(f"{path}: holds several runs; name each, as {path / '*'} does")
     return max(found, key=lambda file: file.stat().st_mtime_ns).parent
 
 

@@ -59,7 +59,7 @@ def explain(message: str, configs: Sequence[Config], arguments: Sequence[str]) -
     unknown = re.findall(r"[Oo]ption '([^']+)'", message)
     key = (unknown or re.findall(r'Parser key "([^"]+)"', message) or [""])[-1]
     if unknown:
-        summary = f"unknown key '{key}'"
+        summary = f"unknown key '{key}'" + " for this model" * message.startswith('Parser key "model"')
     else:
         # Only the innermost key's part matters. Above it, the parser lists every type that it has tried.
         lines = (line.strip(" -") for line in message.rpartition(f'Parser key "{key}":')[2].splitlines())

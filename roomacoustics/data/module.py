@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from roomacoustics.console import say
-from roomacoustics.corpora.manifest import MANIFESTS, RESPONSES, read_corpus, read_entries
+from roomacoustics.corpora.manifest import MANIFESTS, MUSIC, NOISE, RESPONSES, SPEECH, read_corpus, read_entries
 from roomacoustics.data.augmentation import Augmentation, with_variants
 from roomacoustics.data.bank import Stored
 from roomacoustics.data.chain import Chain
@@ -30,6 +30,7 @@ from roomacoustics.data.sources import (
     corpus_sources,
     measured_rooms,
     music_sources,
+    recordings_digest,
     simulated_rooms,
 )
 from roomacoustics.data.stream import SPLITS_OF_STAGE, StreamDataModule
@@ -57,7 +58,8 @@ class RoomDataModule(StreamDataModule):
         hold_out_volumes: Learn volume from simulated rooms alone, so that `export` can fit it to the measured
             training rooms as well as the validation rooms. Wise where few rooms have a known volume.
         fixed_clips: Train on only this many clips, again and again, in place of an endless stream.
-        scored_clips: About this many in each scored split, in place of so many for each room.
+        scored_clips: About this many in each scored split, in place of so many for each room. Rooms without a
+            label for the model take their share with them.
         scored_sound: What validation and test clips are of.
         scored_lengths_s: `test` also scores each clip cut to these lengths, and padded with zeros.
         max_rt60_s: Leave responses that ring for longer out of every split.
@@ -188,6 +190,13 @@ class RoomDataModule(StreamDataModule):
                 hashes += [hash_file(path), *content_digests(read_entries(self.root, manifest))]
         return hashes
 
+    def recordings_digest(self, split: str) -> str | None:
+        """Of the files that a ready split's clips are cut from. None on the built-in corpus."""
+        if self.root is None:
+            return None
+        manifests = [SPEECH, *[NOISE] * ("recorded" in self.datasets[split].planner.noises)]
+        return recordings_digest(self.root, split, manifests + [MUSIC] * (self.scored_sound == "music"))
+
     def finish_batch(self, batch: Ingredients) -> Clips:
         return mix(batch)
 
@@ -227,6 +236,8 @@ class RoomDataModule(StreamDataModule):
         share = self.simulated_share if self.root and split == "train" else 0
         if split == "train":
             sources = self._training_sources(sources)
+        # Whatever their labels, so that models with other targets are scored on the same clips.
+        room_count = sum(bool(room.responses) for room in self._short_enough(sources.rooms))
         sources = replace(sources, rooms=self._labelled(sources.rooms))
         if not sources.rooms and share < 1:
             raise UserError(
@@ -237,7 +248,7 @@ class RoomDataModule(StreamDataModule):
             if self.scored_sound == "music":
                 sources = replace(sources, music=self._music(split, 0 if self.root else 1))
             count = self.clips_per_room[split]
-            count = math.ceil(self.scored_clips / len(sources.rooms)) if self.scored_clips else count
+            count = math.ceil(self.scored_clips / room_count) if self.scored_clips else count
             return EvaluationPlanner(sources, noises, self.snrs_db, clips_per_room=count, sound=self.scored_sound)
         return TrainingPlanner(
             sources,
@@ -273,8 +284,10 @@ class RoomDataModule(StreamDataModule):
         return music
 
     def _labelled(self, rooms: list[Room]) -> list[Room]:
-        rooms = [room.up_to(self.max_rt60_s) for room in rooms] if self.max_rt60_s else rooms
-        return [known for room in rooms if (known := room.labelled(self.targets)).responses]
+        return [known for room in self._short_enough(rooms) if (known := room.labelled(self.targets)).responses]
+
+    def _short_enough(self, rooms: list[Room]) -> list[Room]:
+        return [room.up_to(self.max_rt60_s) for room in rooms] if self.max_rt60_s else rooms
 
     def _available_noises(self, split: str, sources: Sources) -> list[NoiseKind]:
         lacks = {}

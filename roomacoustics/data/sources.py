@@ -98,6 +98,12 @@ def music_sources(root: Path | None, split: str) -> dict[str, list[Stored]]:
     return _by_group(entries, measured.music_bank(entries))
 
 
+def recordings_digest(root: Path, split: str, manifests: Sequence[Manifest]) -> str:
+    """By content, so it is the same wherever the corpus lies and whatever its other splits hold."""
+    tables = [_in_split(read_entries(root, manifest), split) for manifest in manifests]
+    return digest([[measured.content_digests(entries), [entry.channel for entry in entries]] for entries in tables])
+
+
 def _rooms(root: Path, entries: Sequence[Entry]) -> list[Room]:
     rooms = defaultdict(list)
     for entry, stored in zip(entries, measured.response_bank(entries), strict=True):

@@ -19,6 +19,7 @@ _SETTINGS = {
     "clip_s": "clip lengths",
     "sound": "sources",
     "chain": "capture chains",
+    "data_recipe": "data recipes",
 }
 _CLIP_COLUMNS = ("room", "response", "speaker", "noise", "snr_db")
 _COSTS = {"parameters": 1, "multiply_accumulates": 1e6, "peak_bytes": 1e6}
@@ -37,7 +38,8 @@ class Comparison:
                 if cause := _difference(reference, results, target):
                     raise UserError(
                         f"{first} and {name} were scored on different {cause}, so their {target.title} does not "
-                        "compare; run `roomacoustics test` on both with the same corpus and data settings"
+                        "compare; run `roomacoustics test` on both with the same corpus and data settings, or name "
+                        "the folders of like scorings (a run means its newest)"
                     )
 
     @property
@@ -115,6 +117,8 @@ def _difference(first: Results, second: Results, target: Target) -> str | None:
     ones, others = ([row for row in each.predictions if row[target.name] is not None] for each in (first, second))
     if [[row[key] for key in _CLIP_COLUMNS] for row in ones] != [[row[key] for key in _CLIP_COLUMNS] for row in others]:
         return "clips"
+    if len({each.metrics.get("recordings") for each in (first, second)} - {None}) > 1:  # Not all scorings record them.
+        return "recordings of speech, noise or music"
     if not np.allclose([row[target.name] for row in ones], [row[target.name] for row in others], 1e-3, 1e-3):
         return "labels"
     return None

@@ -21,7 +21,8 @@ class Clarity(AdamModule, RoomModule):
         weight_decay: Adam's L2 penalty.
         schedule: `plateau` halves the rate when validation stalls. `cosine` warms up, then falls to zero by
             the last step, and `timed` does so by `trainer.max_time`.
-        plateau_patience: Validations without a gain before the rate is halved.
+        plateau_patience: Validations without a gain before the rate is halved. The paper's rate is constant, so
+            by default its configs stop first.
     """
 
     def __init__(

@@ -30,6 +30,7 @@ def collect_results(
         "data_recipe": RECIPE_VERSION,
         "rooms": data.room_kind,
         "sound": data.scored_sound,
+        "recordings": data.recordings_digest(split),
     }
     rooms = [str(row["room"]) for row in predictions]
     for column, target in enumerate(dataset.targets):
