@@ -101,6 +101,15 @@ def test_any_clip_length_gives_positive_estimates(name):
         assert (estimates > 0).all()
 
 
+def test_an_untrained_crnn_hears_the_start_of_a_clip(batch):
+    torch.manual_seed(0)
+    model = SMALL_MODELS["CRNN"]()
+    features = model.front_end(batch.audio).requires_grad_()
+    model.head(model.network(features)).sum().backward()
+    first_second, *_, last_second = (part.abs().sum() for part in features.grad.chunk(4, 2))
+    assert first_second > 0.05 * last_second
+
+
 @pytest.mark.parametrize(("name", "rate"), [("CNN", 2e-3), ("CRNN", 4e-3), ("AST", 5e-4)])
 def test_one_batch_can_be_overfitted(name, rate, batch):
     torch.manual_seed(0)

@@ -1,5 +1,6 @@
 """The CNN's convolutions followed by an LSTM."""
 
+import torch
 from torch import Tensor, nn
 
 from roomacoustics.networks.cnn import ConvolutionStack
@@ -11,8 +12,9 @@ class RecurrentNetwork(nn.Module):
     def __init__(self, rows: int = 30, frames: int = 1997, hidden: int = 64, dropout: float = 0.5) -> None:
         super().__init__()
         self.convolutions = ConvolutionStack()
-        inputs = ConvolutionStack.channels * ConvolutionStack.output_shape(rows, frames)[0]
-        self.lstm = nn.LSTM(inputs, hidden, batch_first=True)
+        map_rows, steps = ConvolutionStack.output_shape(rows, frames)
+        self.lstm = nn.LSTM(ConvolutionStack.channels * map_rows, hidden, batch_first=True)
+        _start_with_long_memory(self.lstm, steps)
         self.dropout = nn.Dropout(dropout)
         self.width = hidden
         self.min_frames = ConvolutionStack.frames_for(1)
@@ -21,3 +23,14 @@ class RecurrentNetwork(nn.Module):
         steps, _ = self.lstm(self.convolutions(features).flatten(1, 2).mT)
         # Max pooling of 2 along time, of which only the last step is read.
         return self.dropout(steps[:, -2:].amax(1))
+
+
+@torch.no_grad()
+def _start_with_long_memory(lstm: nn.LSTM, steps: int) -> None:
+    """Make each cell a running mean, over 2 steps up to all of them.
+
+    Torch's default halves a cell at every step, so that only the clip's end would reach the output and be learnt from.
+    """
+    input_gate, forget_gate, _, _ = lstm.get_parameter("bias_ih_l0").chunk(4)
+    forget_gate.copy_(torch.linspace(1, steps, lstm.hidden_size).log())
+    input_gate.copy_(-forget_gate)
