@@ -63,6 +63,12 @@ def test_gain_changes_nothing(audio, gain):
     assert np.quantile(angle_errors(torch.pi * scaled[:, 20:], torch.pi * block[:, 20:]), 0.999) < 1e-3
 
 
+def test_padding_with_zeros_leaves_the_features_of_the_sound_as_they_are(audio):
+    short = Gammatone()(audio[:, :RATE])
+    padded = Gammatone()(torch.nn.functional.pad(audio[:, :RATE], (0, 3 * RATE)))
+    torch.testing.assert_close(padded[:, :20, : short.shape[2]], short[:, :20], atol=1e-3, rtol=0)
+
+
 def test_silence_is_finite(audio):
     half_silent = torch.cat([audio[:, :RATE], torch.zeros(1, RATE)], 1)
     assert Gammatone()(torch.cat([half_silent, torch.zeros_like(half_silent)])).isfinite().all()

@@ -109,7 +109,7 @@ class Gammatone(nn.Module):
             audio = audio.float()
             # By the peak first: the squares of very quiet audio would underflow.
             audio = audio / audio.abs().amax(1, keepdim=True).clamp_min(1e-30)
-            rms = torch.linalg.vector_norm(audio, dim=1, keepdim=True) / math.sqrt(audio.shape[1])
+            rms = torch.linalg.vector_norm(audio, dim=1, keepdim=True) / _unpadded_samples(audio).sqrt()
             margin = self.settings.window_samples // 2
             audio = audio[:, margin:-margin] / rms.clamp_min(1e-6)
             frames = audio.unfold(1, self.settings.window_samples, self.settings.hop_samples).contiguous().mT
@@ -141,6 +141,12 @@ def band_gains(rate_hz: int, fft_samples: int, bands: int, min_hz: float, max_hz
     if not bands:
         return torch.zeros(0, fft_samples // 2 + 1, dtype=torch.float64)
     return torch.tensor(get_gammatone(rate_hz, fft_samples, bands, min_hz, max_hz) * fft_samples, dtype=torch.float64)
+
+
+def _unpadded_samples(audio: Tensor) -> Tensor:
+    """(batch, 1), at least 1. If zeros at the end counted towards the level, they would make the rest louder."""
+    counts = torch.arange(1, audio.shape[1] + 1, device=audio.device, dtype=audio.dtype)
+    return audio.detach().sign().abs_().mul_(counts).amax(1, keepdim=True).clamp_min(1)
 
 
 def _weigh(columns: Tensor, weights: Tensor) -> Tensor:
