@@ -21,9 +21,9 @@ from roomacoustics.errors import UserError, require
 from roomacoustics.files import hash_file
 from roomacoustics.studies.quality import EXCERPT_S, EXCERPT_SAMPLES, RATE_HZ
 from roomacoustics.studies.quality.attack import Attack
+from roomacoustics.studies.quality.excerpts import read_excerpt
 from roomacoustics.studies.quality.features import BANDS, BandPowers
 from roomacoustics.studies.quality.manifest import PAIRS, Pair, read_pairs
-from roomacoustics.studies.quality.signals import read_excerpt
 
 
 class Batch(NamedTuple):

@@ -24,8 +24,9 @@ from roomacoustics.parallel import in_parallel
 from roomacoustics.studies.quality import EXCERPT_S, EXCERPT_SAMPLES, RATE_HZ
 from roomacoustics.studies.quality.alignment import find_delay
 from roomacoustics.studies.quality.conditions import Condition
+from roomacoustics.studies.quality.excerpts import read_excerpt
 from roomacoustics.studies.quality.manifest import PAIRS
-from roomacoustics.studies.quality.signals import Reader, mid_channel, read_excerpt
+from roomacoustics.studies.quality.signals import Reader, mid_channel
 
 REFERENCES = Manifest("clips", "group", "artist or speaker")
 _MIN_RMS = 1e-3

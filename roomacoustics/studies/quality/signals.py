@@ -1,25 +1,16 @@
 """Audio as ViSQOL takes it: the mean of the channels at 48 kHz."""
 
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 
-from roomacoustics.audio import Audio, decode
-from roomacoustics.errors import AudioError
+from roomacoustics.audio import Audio
 from roomacoustics.inference.recordings import resampled
-from roomacoustics.studies.quality import EXCERPT_S, EXCERPT_SAMPLES, RATE_HZ
+from roomacoustics.studies.quality import RATE_HZ
 
 
 def mid_channel(blocks: Iterable[Audio]) -> Iterator[np.ndarray]:
     return resampled((Audio(channels.mean(0, keepdims=True), rate_hz) for channels, rate_hz in blocks), RATE_HZ)
-
-
-def read_excerpt(path: Path) -> np.ndarray:
-    channels, rate_hz = decode(path, EXCERPT_S + 1)
-    if (rate_hz, channels.shape[1]) != (RATE_HZ, EXCERPT_SAMPLES):
-        raise AudioError(f"{path} is not {EXCERPT_S} s at {RATE_HZ} Hz")
-    return channels.mean(0)
 
 
 class Reader:
