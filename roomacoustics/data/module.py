@@ -236,9 +236,8 @@ class RoomDataModule(StreamDataModule):
         share = self.simulated_share if self.root and split == "train" else 0
         if split == "train":
             sources = self._training_sources(sources)
-        # Whatever their labels, so that models with other targets are scored on the same clips.
-        room_count = sum(bool(room.responses) for room in self._short_enough(sources.rooms))
-        sources = replace(sources, rooms=self._labelled(sources.rooms))
+        rooms = self._short_enough(sources.rooms)
+        sources = replace(sources, rooms=self._labelled(rooms))
         if not sources.rooms and share < 1:
             raise UserError(
                 f"{(self.root or Path()) / RESPONSES.file_name}: no room in the {split} split has a label for "
@@ -248,13 +247,15 @@ class RoomDataModule(StreamDataModule):
             if self.scored_sound == "music":
                 sources = replace(sources, music=self._music(split, 0 if self.root else 1))
             count = self.clips_per_room[split]
-            count = math.ceil(self.scored_clips / room_count) if self.scored_clips else count
+            # Among all rooms, whatever their labels, so that models with other targets get the same clips.
+            count = math.ceil(self.scored_clips / len(rooms)) if self.scored_clips else count
             return EvaluationPlanner(sources, noises, self.snrs_db, clips_per_room=count, sound=self.scored_sound)
+        simulated = simulated_rooms(self.simulation, split) if share else []
         return TrainingPlanner(
             sources,
             noises,
             self.snrs_db,
-            simulated_rooms=self._labelled(simulated_rooms(self.simulation, split)) if share else [],
+            simulated_rooms=self._labelled(self._short_enough(simulated)),
             simulated_share=share,
             clips_per_epoch=self.clips_per_epoch,
             seed=self.seed,
@@ -284,10 +285,12 @@ class RoomDataModule(StreamDataModule):
         return music
 
     def _labelled(self, rooms: list[Room]) -> list[Room]:
-        return [known for room in self._short_enough(rooms) if (known := room.labelled(self.targets)).responses]
+        return [known for room in rooms if (known := room.labelled(self.targets)).responses]
 
     def _short_enough(self, rooms: list[Room]) -> list[Room]:
-        return [room.up_to(self.max_rt60_s) for room in rooms] if self.max_rt60_s else rooms
+        if not self.max_rt60_s:
+            return rooms
+        return [short for room in rooms if (short := room.up_to(self.max_rt60_s)).responses]
 
     def _available_noises(self, split: str, sources: Sources) -> list[NoiseKind]:
         lacks = {}
