@@ -295,6 +295,7 @@ def test_a_bad_config_is_refused_in_one_line(cli, text, message):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
+        (["fit"], 2, "--config"),
         (["fit"], 2, "crnn_volume.yaml, emotion.yaml"),  # No overlay comes between them.
         (["fit", "-c", "from_scratch.yaml", "-c", "ast_joint.yaml"], 2, "from_scratch.yaml: give it after"),
         (["fit", "--model.joint", "false", "-c", "cnn_joint.yaml"], 2, "--model.joint: give it after"),

@@ -280,6 +280,6 @@ def test_compare_tabulates_like_runs_and_refuses_unlike_ones(cli, corpus):
     ]:
         assert cause in cli("compare", *arguments, check=False).refusal(2 if "test scores" in cause else 1)
     cli("validate", "--ckpt_path", "joint")
-    assert "val" in cli("compare", "joint", "--split", "val").out
+    assert "measured validation rooms" in cli("compare", "joint", "--split", "val").out
     (first / "predictions.csv").write_text("clip;room\n0;a\n")
     assert "score the run again" in cli("compare", first, check=False).refusal()
