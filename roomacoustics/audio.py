@@ -61,9 +61,8 @@ def find_recordings(paths: Iterable[Path]) -> list[Path]:
 
 def decode(path: Path, max_s: float) -> Audio:
     """Any common audio format, AIR's MATLAB files or SOFA, whose channels are its receivers in each position."""
-    read = {".mat": _read_air, ".sofa": _read_sofa}.get(path.suffix.lower(), _read_coded)
-    with reading(path):
-        audio = read(path, max_s)
+    require_file(path)
+    audio = {".mat": _read_air, ".sofa": _read_sofa}.get(path.suffix.lower(), _read_coded)(path, max_s)
     require_finite(path, audio.channels)
     return audio
 
@@ -139,18 +138,19 @@ def wav_bytes(clip: np.ndarray) -> bytes:
     return file.getvalue()
 
 
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turns whatever goes wrong with the file into an `AudioError`."""
+def require_file(path: Path) -> None:
     if not path.is_file():
         raise AudioError(f"{path} is {'not a file' if path.exists() else 'missing'}", "missing")
     if not path.stat().st_size:
         raise AudioError(f"{path} is empty", "empty")
+
+
+@contextmanager
+def _blaming(path: Path, *decoder_errors: type[Exception]) -> Iterator[None]:
+    """Report a decoder's own errors as faults of the file. Any other error is ours, and passes through."""
     try:
         yield
-    except (AudioError, ImportError):
-        raise
-    except Exception as error:  # Each library fails on a damaged file in ways of its own.
+    except (OSError, *decoder_errors) as error:
         cause = getattr(error, "strerror", None) or error
         raise AudioError(f"{path} is corrupt or not audio ({cause})") from error
 
@@ -174,11 +174,14 @@ def coded_blocks(
     import av  # Here, so that prepared banks train where PyAV is not installed.
 
     samples, size = 0, path.stat().st_size
+    # Before version 19, PyAV fails on tags that are not UTF-8 unless it is given this keyword.
+    lenient: Any = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     # An open file, because FFmpeg would read a name such as "a:b.wav" as a protocol. With no protocol
     # allowed, a playlist cannot send it to other files or hosts.
     with (
+        _blaming(path, av.FFmpegError),
         path.open("rb") as file,
-        av.open(file, "r", options={"protocol_whitelist": "none"}, metadata_errors="ignore") as container,
+        av.open(file, "r", options={"protocol_whitelist": "none"}, **lenient) as container,
     ):
         if not container.streams.audio:
             raise AudioError(f"{path} holds no audio")
@@ -214,20 +217,23 @@ def _to_float(samples: np.ndarray) -> np.ndarray:
 def _read_air(path: Path, max_s: float) -> Audio:
     import scipy.io
 
-    shapes = {name: shape for name, shape, _ in scipy.io.whosmat(path)}
+    with _blaming(path, Exception):  # SciPy has no one error for a damaged file.
+        shapes = {name: shape for name, shape, _ in scipy.io.whosmat(path)}
     if not {"h_air", "air_info"} <= shapes.keys():
         raise AudioError(f"{path} is not an AIR file, which holds h_air and air_info; save it as WAV")
-    rate_hz = float(scipy.io.loadmat(path, variable_names=["air_info"], simplify_cells=True)["air_info"]["fs"])
+    with _blaming(path, Exception):
+        rate_hz = float(scipy.io.loadmat(path, variable_names=["air_info"], simplify_cells=True)["air_info"]["fs"])
     channels, samples = sorted(shapes["h_air"])
     require_limits(path, channels, samples, rate_hz, max_s)
-    response = scipy.io.loadmat(path, variable_names=["h_air"])["h_air"].astype(np.float32)
+    with _blaming(path, Exception):
+        response = scipy.io.loadmat(path, variable_names=["h_air"])["h_air"].astype(np.float32)
     return Audio(response if len(response) == channels else response.T, round(rate_hz))
 
 
 def _read_sofa(path: Path, max_s: float) -> Audio:
     import h5py
 
-    with h5py.File(path, "r") as file:
+    with _blaming(path), h5py.File(path, "r") as file:
         links = [file.get(name, getlink=True) for name in ("Data.IR", "Data.SamplingRate")]
         if not all(isinstance(link, h5py.HardLink) for link in links):
             raise AudioError(f"{path} holds no impulse responses (Data.IR and Data.SamplingRate)")

@@ -7,7 +7,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from roomacoustics.audio import SAMPLE_RATE_HZ, Audio, block_samples, coded_blocks, reading, require_finite
+from roomacoustics.audio import SAMPLE_RATE_HZ, Audio, block_samples, coded_blocks, require_file, require_finite
 from roomacoustics.errors import AudioError
 
 _MAX_DAMAGED_SHARE = 0.02
@@ -30,11 +30,11 @@ class RecordingFile:
         if self.path.is_dir():
             raise AudioError(f"{self.path} holds no audio or video files", "missing")
         is_empty, self.damaged_packets = True, 0
-        with reading(self.path):
-            for block in coded_blocks(self.path, None, self._frames, self.on_progress):
-                require_finite(self.path, block.channels)
-                is_empty = False
-                yield block
+        require_file(self.path)
+        for block in coded_blocks(self.path, None, self._frames, self.on_progress):
+            require_finite(self.path, block.channels)
+            is_empty = False
+            yield block
         if is_empty:
             raise AudioError(f"{self.path} is empty", "empty")
 
