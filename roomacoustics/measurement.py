@@ -32,8 +32,13 @@ class Measurement:
     channels: int | None = None
     sample_rate_hz: int | None = None
     rt60_s: float | None = None
+    edt_s: float | None = None
+    t20_s: float | None = None
+    t30_s: float | None = None
     c50_db: float | None = None
     c80_db: float | None = None
+    d50: float | None = None
+    ts_s: float | None = None
     drr_db: float | None = None
     reasons: dict[str, str] = field(default_factory=dict)
     rt60_bands_s: dict[str, float | None] = field(default_factory=dict)

@@ -80,4 +80,4 @@ def test_real_rooms_agree_with_an_independent_implementation(shared):
     assert np.mean(rt60_errors < 0.1) >= 0.95
     assert rt60_errors[np.isfinite(rt60_errors)].max() < 0.1, "a label may be missing, but never wrong"
     for name in ("c50_db", "c80_db", "drr_db"):
-        assert np.mean(errors(name, np.subtract) < 0.5) >= 0.95
+        assert np.mean(errors(name, np.subtract) < 0.1) >= 0.95

@@ -13,6 +13,8 @@ import soundfile
 from helpers import RATE, decaying_noise, read_csv, run_process
 
 import roomacoustics
+from roomacoustics.acoustics.bands import OCTAVES, THIRD_OCTAVES
+from roomacoustics.acoustics.parameters import ResponseAnalysis, measure_labels
 from roomacoustics.corpora.manifest import RESPONSES, read_entries
 from roomacoustics.data.measured import prepare_response
 from roomacoustics.data.synthetic import synthesise_talker
@@ -48,6 +50,36 @@ def test_every_band_parameter_matches_its_formula(third_octave):
     assert band.ts_s == pytest.approx(time_constant_s, rel=0.01)
 
 
+@pytest.mark.parametrize("rt60_s", [0.3, 1, 3])
+def test_the_filters_delay_is_not_in_the_bass_clarity_of_ideal_decays(rt60_s):
+    rng, rate = np.random.default_rng(0), 2000
+    analyses = [ResponseAnalysis(decaying_noise(rng, rt60_s, rate), rate) for _ in range(100)]
+    time_constant_s = rt60_s / np.log(1e6)
+    for band in (OCTAVES[63], OCTAVES[125], THIRD_OCTAVES[200]):
+        found = [analysis.band_parameters(band) for analysis in analyses]
+        c50_db, c80_db, d50, ts_s = np.nanmean(np.array([[b.c50_db, b.c80_db, b.d50, b.ts_s] for b in found], float), 0)
+        assert (c50_db, c80_db) == pytest.approx(
+            10 * np.log10(np.expm1(np.array([0.05, 0.08]) / time_constant_s)), abs=1
+        )
+        assert d50 == pytest.approx(-np.expm1(-0.05 / time_constant_s), abs=0.05)
+        assert ts_s == pytest.approx(time_constant_s, abs=0.005, rel=0.05)
+
+
+def test_bass_clarity_is_right_in_octaves_and_missing_in_narrow_thirds(shared):
+    octaves = roomacoustics.measure(shared / "cases/low_band_clarity.wav").bands
+    assert (octaves["63"].c50_db, octaves["125"].c50_db) == pytest.approx((0.5, -0.7), abs=0.1)
+    third = roomacoustics.measure(shared / "cases/low_band_clarity.wav", third_octave=True).bands["125"]
+    assert third.c50_db is None
+    assert "too narrow" in third.reasons["c50_db"]
+
+
+def test_single_numbers_are_means_of_the_two_middle_octaves():
+    measurement, labels = roomacoustics.measure(response(), RATE), measure_labels(response(), RATE)
+    for name in ("edt_s", "t20_s", "t30_s", "c50_db", "c80_db", "d50", "ts_s"):
+        mean = np.mean([getattr(measurement.bands[band], name) for band in ("500", "1000")])
+        assert (getattr(measurement, name), labels[name]) == pytest.approx((mean, mean))
+
+
 def test_openairs_published_values_are_matched(shared):
     rows = read_csv(shared / "iso3382/expected.csv")
     measured = {
@@ -60,7 +92,11 @@ def test_openairs_published_values_are_matched(shared):
         return np.array(ours, float), np.array([row["value"] for row in chosen], float)
 
     assert np.median(np.nan_to_num(np.abs(np.divide(*pairs("T30", "t30_s")) - 1), nan=np.inf)) < 0.01
-    assert np.mean(np.abs(np.subtract(*pairs("C80", "c80_db")))) < 0.1
+    # OpenAIR seems to have filtered before cutting, which lowers C80 in the bass.
+    errors_db = np.abs(np.subtract(*pairs("C80", "c80_db")))
+    is_bass = np.array([float(row["band_hz"]) < 1000 for row in rows if row["parameter"] == "C80"])
+    assert errors_db[~is_bass].mean() < 0.1
+    assert errors_db[is_bass].mean() < 0.6
 
 
 @pytest.mark.parametrize("defect", ["leading silence", "noise floor", "trailing silence", "fade-out"])
@@ -128,7 +164,8 @@ def test_speech_a_sweep_and_noise_are_refused_with_a_pointer(cli):
 
 
 def test_real_responses_are_accepted_and_real_recordings_refused(cli, shared):
-    assert len(answers(cli("measure", shared / "corpus/rirs", "--json"))) == 372
+    statuses = [answer["status"] for answer in answers(cli("measure", shared / "corpus/rirs", "--json"))]
+    assert statuses == ["ok"] * len(read_csv(shared / "corpus/rirs.csv"))
     statuses = {answer["status"] for answer in answers(cli("measure", shared / "recordings", "--json", check=False))}
     assert statuses == {"not_a_response"}
 

@@ -1,4 +1,4 @@
-"""Octave and third-octave bands."""
+"""The octave and third-octave bands, and their filters."""
 
 import functools
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ import scipy.signal
 
 @dataclass(frozen=True)
 class Band:
+    """A frequency band that is `octaves` wide. Its nominal frequency is the rounded centre that names it."""
+
     nominal_hz: int
     centre_hz: float
     octaves: float
@@ -21,12 +23,27 @@ class Band:
     def width_hz(self) -> float:
         return self.edges_hz[1] - self.edges_hz[0]
 
+    @property
+    def ringing_s(self) -> float:
+        """The time in which the filter's own ringing falls by more than 60 dB."""
+        return 10 / self.width_hz
+
     def fits(self, sample_rate_hz: int) -> bool:
+        """Return whether the whole band lies below half the sample rate."""
         return self.edges_hz[1] < sample_rate_hz / 2
 
     def filter(self, signal: np.ndarray, sample_rate_hz: int) -> np.ndarray:
-        """Through a causal Butterworth band-pass of six poles."""
+        """Pass a signal through the band's filter, a causal Butterworth band-pass of six poles."""
         return scipy.signal.sosfilt(_sections(self.edges_hz, sample_rate_hz), signal)
+
+    def ringing_samples(self, sample_rate_hz: int) -> int:
+        """Return how long the filter rings after its input has ended."""
+        return round(self.ringing_s * sample_rate_hz)
+
+    def energy(self, signal: np.ndarray, sample_rate_hz: int) -> float:
+        """Return a signal's energy in the band, including what the filter gives out after the signal's end."""
+        filtered = self.filter(np.append(signal, np.zeros(self.ringing_samples(sample_rate_hz))), sample_rate_hz)
+        return float(filtered @ filtered)
 
 
 def _series(nominals_hz: list[int], octaves: float) -> dict[int, Band]:
@@ -51,3 +68,10 @@ THIRD_OCTAVES = _series(
 @functools.cache
 def _sections(edges_hz: tuple[float, float], sample_rate_hz: int) -> np.ndarray:
     return scipy.signal.butter(3, edges_hz, "bandpass", fs=sample_rate_hz, output="sos")
+
+
+@functools.cache
+def filter_delay_s(band: Band, sample_rate_hz: int) -> float:
+    """Return how much a band's filter delays energy, which is the centre time of its own impulse response."""
+    energy = band.filter(scipy.signal.unit_impulse(band.ringing_samples(sample_rate_hz)), sample_rate_hz) ** 2
+    return float(np.average(np.arange(len(energy)), weights=energy)) / sample_rate_hz

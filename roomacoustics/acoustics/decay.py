@@ -4,6 +4,7 @@ This follows Lundeby et al. (1995): find where the decay meets the noise, cut th
 put back the energy that the decay would have had beyond the cut.
 """
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,7 +46,8 @@ class Line:
 class Decay:
     """Schroeder's backward integral, from the onset to where the decay meets the noise."""
 
-    curve_db: np.ndarray
+    remaining: np.ndarray
+    """The energy that is still to come at each sample."""
     range_db: float
     """From the loudest 10 ms down to the noise floor."""
     late_line: Line
@@ -53,6 +55,11 @@ class Decay:
     envelope_db: np.ndarray
     """The level of each `ENVELOPE_BLOCK_S`, noise and all, from the loudest."""
     sample_rate_hz: int
+
+    @functools.cached_property
+    def curve_db(self) -> np.ndarray:
+        """The decay curve, which starts at 0 dB."""
+        return _db(self.remaining / self.remaining[0])
 
     def fit(self, top_db: float, bottom_db: float) -> Line | None:
         """The least-squares line through a part of the curve, unless the curve ends before it does."""
@@ -64,12 +71,12 @@ class Decay:
     def share_after(self, time_s: float) -> float | None:
         """The share of the energy that is still to come, unless the curve has ended by then."""
         sample = round(time_s * self.sample_rate_hz)
-        return float(10 ** (self.curve_db[sample] / 10)) if sample < len(self.curve_db) else None
+        return float(self.remaining[sample] / self.remaining[0]) if sample < len(self.remaining) else None
 
     @property
     def centre_time_s(self) -> float:
         """The energy's centre of gravity, which equals the area under the curve."""
-        shares = 10 ** (self.curve_db / 10)
+        shares = self.remaining / self.remaining[0]
         return float(shares[1:].sum() / self.sample_rate_hz + shares[-1] * self.late_line.time_constant_s)
 
 
@@ -132,7 +139,7 @@ def analyse_decay(energy: np.ndarray, sample_rate_hz: int) -> Decay | None:
     remaining = remaining[::-1] + beyond_end
     levels_db = envelope(energy, sample_rate_hz, ENVELOPE_BLOCK_S)[1]
     peak_db = float(levels_db.max())
-    return Decay(_db(remaining / remaining[0]), peak_db - noise_db, late_line, levels_db - peak_db, sample_rate_hz)
+    return Decay(remaining, peak_db - noise_db, late_line, levels_db - peak_db, sample_rate_hz)
 
 
 def _meet_noise(energy: np.ndarray, sample_rate_hz: int) -> tuple[Line, float] | None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from roomacoustics.acoustics.bands import OCTAVES, Band
+from roomacoustics.acoustics.bands import OCTAVES, Band, filter_delay_s
 from roomacoustics.acoustics.decay import MAX_NONLINEARITY, Decay, Line, analyse_decay, length_before_fade
 from roomacoustics.targets import BAND_RT60
 
@@ -31,6 +31,8 @@ class Span:
 
 EDT, T20, T30 = Span("EDT", 0, -10, 20), Span("T20", -5, -25, 35), Span("T30", -5, -35, 45)
 _ENERGY_RATIO_MIN_RANGE_DB = 25
+# With a smaller product of bandwidth and early time, the clarity of ideal decays reads about 1 dB too low.
+_MIN_BANDWIDTH_TIME = 2
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,13 @@ class Labels:
     """The single-number values. `reasons` says why each missing one is missing."""
 
     rt60_s: float | None = None
+    edt_s: float | None = None
+    t20_s: float | None = None
+    t30_s: float | None = None
     c50_db: float | None = None
     c80_db: float | None = None
+    d50: float | None = None
+    ts_s: float | None = None
     drr_db: float | None = None
     reasons: dict[str, str] = field(default_factory=dict)
 
@@ -76,31 +83,33 @@ class ResponseAnalysis:
             self.onset = find_onset(response)
             response = response[: self.onset + length_before_fade(response[self.onset :] ** 2, sample_rate_hz)]
         self.response = response
+        self._energies: dict[Band, np.ndarray] = {}
         self._decays: dict[Band, Decay | None] = {}
+        self._fits: dict[tuple[Band, Span], Line | None] = {}
+        self._clarities_db: dict[tuple[Band, float], float] = {}
 
     def labels(self) -> Labels:
-        return Labels(
-            **_gather(
-                rt60_s=self.rt60_s,
-                c50_db=lambda: _mean(self.clarity_db(band, 0.05) for band in MID_BANDS),
-                c80_db=lambda: _mean(self.clarity_db(band, 0.08) for band in MID_BANDS),
-                drr_db=self.direct_to_reverberant_db,
-            )
-        )
+        """Return the single-number values. All but DRR are means of the 500 Hz and 1 kHz octaves."""
+        means = {
+            name: functools.partial(_band_mean, quantity, MID_BANDS) for name, quantity in self._quantities().items()
+        }
+        return Labels(**_gather(rt60_s=self.rt60_s, **means, drr_db=self.direct_to_reverberant_db))
 
     def band_parameters(self, band: Band) -> BandParameters:
-        return BandParameters(
-            **_gather(
-                edt_s=lambda: self.fit(band, EDT).duration_s(60),
-                t20_s=lambda: self.fit(band, T20).duration_s(60),
-                t30_s=lambda: self.fit(band, T30).duration_s(60),
-                c50_db=lambda: self.clarity_db(band, 0.05),
-                c80_db=lambda: self.clarity_db(band, 0.08),
-                d50=lambda: 1 / (1 + 10 ** (-self.clarity_db(band, 0.05) / 10)),
-                ts_s=lambda: self.timed_decay(band).centre_time_s,
-                range_db=lambda: self.decay(band).range_db,
-            )
-        )
+        """Return every value of one band."""
+        quantities = {name: functools.partial(quantity, band) for name, quantity in self._quantities().items()}
+        return BandParameters(**_gather(**quantities, range_db=lambda: self.decay(band).range_db))
+
+    def _quantities(self) -> dict[str, Callable[[Band], float]]:
+        return {
+            "edt_s": lambda band: self.fit(band, EDT).duration_s(60),
+            "t20_s": lambda band: self.fit(band, T20).duration_s(60),
+            "t30_s": lambda band: self.fit(band, T30).duration_s(60),
+            "c50_db": lambda band: self.clarity_db(band, 0.05),
+            "c80_db": lambda band: self.clarity_db(band, 0.08),
+            "d50": lambda band: 1 / (1 + 10 ** (-self.clarity_db(band, 0.05) / 10)),
+            "ts_s": self.centre_time_s,
+        }
 
     def decay(self, band: Band, min_range_db: float = 0) -> Decay:
         if not band.fits(self.sample_rate_hz):
@@ -108,30 +117,32 @@ class ResponseAnalysis:
         if len(self.response) - self.onset < _SHORTEST_RESPONSE_S * self.sample_rate_hz:
             raise Doubt(f"the response is shorter than {_SHORTEST_RESPONSE_S} s")
         if band not in self._decays:
-            energy = band.filter(self.response, self.sample_rate_hz)[self.onset :] ** 2
-            self._decays[band] = analyse_decay(energy, self.sample_rate_hz)
+            self._energies[band] = band.filter(self.response, self.sample_rate_hz)[self.onset :] ** 2
+            self._decays[band] = analyse_decay(self._energies[band], self.sample_rate_hz)
         if (decay := self._decays[band]) is None:
             raise Doubt("no decay stands out from the noise")
         if decay.range_db < min_range_db:
             raise Doubt(f"the decay range is {int(decay.range_db)} dB, under the {min_range_db:g} dB needed")
         return decay
 
-    def timed_decay(self, band: Band) -> Decay:
+    def timed_decay(self, band: Band, early_s: float) -> Decay:
         """For the quantities that count time from the onset."""
         decay = self.decay(band, _ENERGY_RATIO_MIN_RANGE_DB)
+        if band.width_hz * early_s < _MIN_BANDWIDTH_TIME:
+            raise Doubt("the band is too narrow to tell early sound from late")
         if (decay.share_after(0.04) or 0) > 0.997:
             raise Doubt("almost nothing follows the onset for 40 ms, so it may be a stray click")
         return decay
 
     def fit(self, band: Band, span: Span) -> Line:
-        line = self.decay(band, span.min_range_db).fit(span.top_db, span.bottom_db)
-        if line is None:
+        if (band, span) not in self._fits:
+            self._fits[band, span] = self.decay(band, span.min_range_db).fit(span.top_db, span.bottom_db)
+        if (line := self._fits[band, span]) is None:
             raise Doubt(f"the decay range is too short: the curve meets the noise above {span.bottom_db:g} dB")
         # The direct sound makes a step in the first 10 dB of any curve, so EDT is exempt.
         if span is not EDT and line.unexplained_share > MAX_NONLINEARITY:
             raise Doubt("the decay curve is too far from a straight line")
-        # The filter alone rings for about 7 / width.
-        if line.duration_s(60) < max(10 / band.width_hz, 0 if span is EDT else _SHORTEST_RESPONSE_S):
+        if line.duration_s(60) < max(band.ringing_s, 0 if span is EDT else _SHORTEST_RESPONSE_S):
             raise Doubt("the decay is too fast to tell from the band filter's ringing")
         return line
 
@@ -152,22 +163,43 @@ class ResponseAnalysis:
         return _mean(times_s)
 
     def clarity_db(self, band: Band, early_s: float) -> float:
-        late_share = self.timed_decay(band).share_after(early_s)
-        if late_share is None or not 0 < late_share < 1:
-            raise Doubt(f"the decay meets the noise within {1000 * early_s:g} ms")
-        return float(10 * np.log10((1 - late_share) / late_share))
+        """Return the energy before `early_s` over the energy after it.
+
+        The response is cut first and each part is filtered apart (ISO 3382-1, A.3.4), so that the filter's delay
+        moves no energy from the early part to the late one.
+        """
+        if (band, early_s) not in self._clarities_db:
+            remaining = self.timed_decay(band, early_s).remaining
+            cut = round(early_s * self.sample_rate_hz)
+            if cut >= len(remaining):
+                raise Doubt(f"the decay meets the noise within {1000 * early_s:g} ms")
+            # Once the early part has rung out, the late part is the same as in the whole filtered response. So only
+            # its start is filtered again, and the rest comes from the decay curve, which has the noise taken out.
+            rung_out = min(cut + band.ringing_samples(self.sample_rate_hz), len(remaining))
+            late_start = band.filter(self.response[self.onset + cut : self.onset + rung_out], self.sample_rate_hz)
+            late = remaining[cut] - self._energies[band][cut:rung_out].sum() + late_start @ late_start
+            if late <= 0:
+                raise Doubt(f"the decay meets the noise within {1000 * early_s:g} ms")
+            early = band.energy(self.response[self.onset : self.onset + cut], self.sample_rate_hz)
+            self._clarities_db[band, early_s] = float(10 * np.log10(early / late))
+        return self._clarities_db[band, early_s]
+
+    def centre_time_s(self, band: Band) -> float:
+        """Return the time from the onset to the energy's centre of gravity, without the filter's delay."""
+        time_s = self.timed_decay(band, 0.05).centre_time_s - filter_delay_s(band, self.sample_rate_hz)
+        if time_s <= 0:
+            raise Doubt("the centre time is too short to tell from the band filter's delay")
+        return time_s
 
     def direct_to_reverberant_db(self, band: Band | None = None) -> float:
         """For a band, the parts are cut and then filtered, or the filter's ringing would count as the room's."""
-        noise_start = self.onset + max(len(self.decay(mid, _ENERGY_RATIO_MIN_RANGE_DB).curve_db) for mid in MID_BANDS)
+        noise_start = self.onset + max(len(self.decay(mid, _ENERGY_RATIO_MIN_RANGE_DB).remaining) for mid in MID_BANDS)
         peak = int(np.abs(self.response).argmax())
         reach = round(_DIRECT_S * self.sample_rate_hz)
         if peak - self.onset > reach:
             raise Doubt("the strongest peak comes more than 2.5 ms after the onset")
         parts = [self.response[max(peak - reach, 0) : peak + reach + 1], self.response[peak + reach + 1 : noise_start]]
-        if band:
-            parts = [band.filter(np.pad(part, (0, self.sample_rate_hz // 10)), self.sample_rate_hz) for part in parts]
-        direct, reverberant = (np.sum(part**2) for part in parts)
+        direct, reverberant = (band.energy(part, self.sample_rate_hz) if band else part @ part for part in parts)
         if not reverberant:
             raise Doubt("nothing follows the direct sound")
         return float(10 * np.log10(direct / reverberant))
@@ -214,3 +246,7 @@ def _gather(**quantities: Callable[[], float]) -> dict:
 
 def _mean(values: Iterable[float]) -> float:
     return float(np.mean(list(values)))
+
+
+def _band_mean(quantity: Callable[[Band], float], bands: Iterable[Band]) -> float:
+    return _mean(map(quantity, bands))

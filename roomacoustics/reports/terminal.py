@@ -42,7 +42,9 @@ def print_measurement(measurement: Measurement, title: str) -> None:
             for band_hz, band in measurement.bands.items()
         ),
     )
-    notes = [f"{_SINGLE_NUMBERS[key][0]}: {reason}" for key, reason in measurement.reasons.items()]
+    notes = [
+        f"{_SINGLE_NUMBERS[key][0]}: {reason}" for key, reason in measurement.reasons.items() if key in _SINGLE_NUMBERS
+    ]
     for band_hz, band in measurement.bands.items():
         names_by_reason = defaultdict(list)
         for key, reason in band.reasons.items():
