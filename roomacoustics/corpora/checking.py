@@ -11,31 +11,36 @@ import numpy as np
 from roomacoustics.acoustics.parameters import ResponseAnalysis, find_onset
 from roomacoustics.acoustics.screening import why_not_a_response
 from roomacoustics.audio import SAMPLE_RATE_HZ
+from roomacoustics.corpora.leaks import identified, rooms_in_two_splits
 from roomacoustics.corpora.manifest import MANIFESTS, RESPONSES, SPEECH, SPLITS, Entry, Manifest, read_entries
 from roomacoustics.corpora.signals import read_recording, read_response
 from roomacoustics.errors import UserError
 from roomacoustics.parallel import in_parallel
 
-# Of a stretch just after the onset: the direct sound itself is alike in every response from one loudspeaker.
-_FINGERPRINT = slice(160, 160 + 4096, 8)
+# Speech, noise and music are compared by these samples, counted from the onset.
+_EXCERPT = slice(160, 160 + 4096, 8)
 _SAME_AUDIO_CORRELATION = 0.98
 _PLAUSIBLE_ABSORPTION = (0.008, 1.2)
 
 
 @dataclass(frozen=True)
 class Inspected:
+    """What decoding one row's file showed."""
+
     entry: Entry
     problem: str | None = None
     seconds: float = 0.0
-    fingerprint: np.ndarray | None = None
+    excerpt: np.ndarray | None = None
     rt60_s: float | None = None
     doubt: str | None = None
 
 
 @dataclass(frozen=True)
-class Findings:
+class CorpusCheck:
+    """What `data check` finds in a corpus folder."""
+
     contents: dict[str, dict[str, dict[str, float]]]
-    """Counts by manifest and split."""
+    """The counts of files, groups and hours, by manifest and split."""
     unreadable: list[str]
     duplicates: list[str]
     empty_splits: list[str]
@@ -48,7 +53,7 @@ class Findings:
         return not (self.unreadable or self.duplicates or self.empty_splits)
 
 
-def check_corpus(root: Path) -> Findings:
+def check_corpus(root: Path) -> CorpusCheck:
     listed = {m: read_entries(root, m) for m in MANIFESTS.values() if (root / m.file_name).exists()}
     if not listed:
         raise UserError(
@@ -59,10 +64,11 @@ def check_corpus(root: Path) -> Findings:
         for manifest, entries in listed.items()
     }
     files = list(itertools.chain(*inspected.values()))
-    return Findings(
+    responses = [file.entry for file in inspected.get(RESPONSES, []) if not file.problem]
+    return CorpusCheck(
         contents={m.name: {split: _count(m, items, split) for split in SPLITS} for m, items in inspected.items()},
         unreadable=[f"{file.entry.place}: {file.problem}" for file in files if file.problem],
-        duplicates=list(_duplicates_across_splits(files)),
+        duplicates=[*rooms_in_two_splits(identified(responses)), *_recordings_in_two_splits(files)],
         empty_splits=[
             f"{root / manifest.file_name}: the {split} split is empty"
             for manifest, split in itertools.product((RESPONSES, SPEECH), SPLITS)
@@ -78,10 +84,12 @@ def _inspect(manifest: Manifest, entry: Entry) -> Inspected:
         signal = read_response(entry) if manifest == RESPONSES else read_recording(entry)
     except UserError as error:
         return Inspected(entry, problem=str(error))
-    stretch = np.pad(signal[find_onset(signal) :][: _FINGERPRINT.stop], (0, _FINGERPRINT.stop))[_FINGERPRINT]
-    fingerprint = (stretch / (np.linalg.norm(stretch) + 1e-20)).astype(np.float16)
-    rt60_s, doubt = _judge_response(signal, entry.volume_m3) if manifest == RESPONSES else (None, None)
-    return Inspected(entry, None, len(signal) / SAMPLE_RATE_HZ, fingerprint, rt60_s, doubt)
+    seconds = len(signal) / SAMPLE_RATE_HZ
+    if manifest == RESPONSES:
+        rt60_s, doubt = _judge_response(signal, entry.volume_m3)
+        return Inspected(entry, seconds=seconds, rt60_s=rt60_s, doubt=doubt)
+    excerpt = np.pad(signal[find_onset(signal) :][: _EXCERPT.stop], (0, _EXCERPT.stop))[_EXCERPT]
+    return Inspected(entry, seconds=seconds, excerpt=(excerpt / (np.linalg.norm(excerpt) + 1e-20)).astype(np.float16))
 
 
 def _judge_response(signal: np.ndarray, volume_m3: float | None) -> tuple[float | None, str | None]:
@@ -111,17 +119,17 @@ def _count(manifest: Manifest, files: Sequence[Inspected], split: str) -> dict[s
     return counts
 
 
-def _duplicates_across_splits(files: Sequence[Inspected]) -> Iterator[str]:
-    """The same sound at any level and in any lossless format. Only files of one length are compared."""
+def _recordings_in_two_splits(files: Sequence[Inspected]) -> Iterator[str]:
+    """A message for each recording that another split holds at the same length, at any level and without loss."""
     by_length: dict[float, dict[str, list[Inspected]]] = defaultdict(lambda: defaultdict(list))
     for file in files:
-        if file.fingerprint is not None:
+        if file.excerpt is not None:
             by_length[round(file.seconds, 2)][file.entry.split].append(file)
     for by_split in by_length.values():
         for originals, copies in itertools.combinations(by_split.values(), 2):
-            fingerprints = np.array([file.fingerprint for file in originals], np.float32)
+            excerpts = np.array([file.excerpt for file in originals], np.float32)
             for copy in copies:
-                correlations = np.abs(fingerprints @ np.asarray(copy.fingerprint, np.float32))
+                correlations = np.abs(excerpts @ np.asarray(copy.excerpt, np.float32))
                 if correlations.max() > _SAME_AUDIO_CORRELATION:
                     original = originals[correlations.argmax()].entry
                     yield (

@@ -1,17 +1,21 @@
-"""A corpus folder's manifests, checked and split."""
+"""Reading a corpus folder's manifests into entries, each checked and given its split."""
 
+import contextlib
 import hashlib
 import os
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from roomacoustics.corpora.table import Row, column_key, read_table
+from roomacoustics.corpora.lookalikes import refuse_lookalikes
+from roomacoustics.corpora.table import Row, column_key, decimal_mark, read_table
 from roomacoustics.errors import UserError
 
 SPLITS = ("train", "val", "test")
 _SPLIT_SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+_NO_DIRECT_SOUND = {"unreliable", "no", "none", "false", "0"}
+_NOT_QUANTITIES = {"path", "room", "channel", "collection", "directsound"}
 _VAL_SHARE = _TEST_SHARE = 0.15
 
 
@@ -21,8 +25,10 @@ class Manifest:
 
     name: str
     group_column: str
-    """What must not cross splits."""
+    """The column whose values must each stay within one split."""
     group_noun: str
+    optional_columns: tuple[str, ...] = ("split", "channel")
+    """The columns that change a result if they are there."""
 
     @property
     def file_name(self) -> str:
@@ -33,7 +39,7 @@ class Manifest:
         return list(dict.fromkeys(["path", self.group_column]))
 
 
-RESPONSES = Manifest("rirs", "room", "room")
+RESPONSES = Manifest("rirs", "room", "room", ("split", "channel", "volume_m3", "direct_sound"))
 SPEECH = Manifest("speech", "speaker", "speaker")
 NOISE = Manifest("noise", "path", "noise recording")
 MUSIC = Manifest("music", "artist", "artist")
@@ -56,6 +62,8 @@ class Entry:
     collection: str = ""
     source_id: str = ""
     """What `data import` knows the file by, wherever it has moved to."""
+    row: Row | None = field(default=None, compare=False, repr=False)
+    """All the cells of its row, including those of the user's own columns."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,7 @@ def read_corpus(root: Path) -> Corpus:
 
 def read_entries(root: Path, manifest: Manifest) -> list[Entry]:
     rows = read_table(root / manifest.file_name, manifest.required_columns)
+    refuse_lookalikes(rows, manifest.required_columns, manifest.optional_columns)
     paths = [root / portable_path(row["path"]) for row in rows]
     names = [portable_path(row["path"]) if manifest == NOISE else row[manifest.group_column] for row in rows]
     keys = [name if manifest == NOISE else group_key(name) for name in names]
@@ -92,9 +101,10 @@ def read_entries(root: Path, manifest: Manifest) -> list[Entry]:
             place=row.place,
             channel=_channel(row),
             volume_m3=volumes_m3.get(key),
-            has_direct_sound=row["direct_sound"].casefold() != "unreliable",
+            has_direct_sound=row["direct_sound"].casefold() not in _NO_DIRECT_SOUND,
             collection=row["collection"],
             source_id=row["source_id"],
+            row=row,
         )
         for row, path, key in zip(rows, paths, keys, strict=True)
     ]
@@ -102,8 +112,32 @@ def read_entries(root: Path, manifest: Manifest) -> list[Entry]:
     return entries
 
 
+def read_numbers(entries: Sequence[Entry], column: str) -> list[float | None]:
+    """Each entry's number in a column of its manifest, or None where the cell is empty.
+
+    Give it all of a manifest's entries, since the other cells can settle whether 1,250 has a decimal comma.
+    """
+    rows = [entry.row for entry in entries if entry.row]
+    if rows and column_key(column) not in rows[0].headings:
+        known = ", ".join(numeric_columns(entries)) or "none"
+        raise UserError(f"{rows[0].file}: has no column '{column}'; its numeric columns are: {known}")
+    mark = decimal_mark(rows, [column])
+    return [entry.row.number(column, mark) if entry.row else None for entry in entries]
+
+
+def numeric_columns(entries: Sequence[Entry]) -> list[str]:
+    """The columns of rirs.csv that hold quantities and nothing else, named as the file spells them."""
+    headings = entries[0].row.headings if entries and entries[0].row else {}
+    names = []
+    for key, name in headings.items():
+        with contextlib.suppress(UserError):
+            if key not in _NOT_QUANTITIES and any(number is not None for number in read_numbers(entries, name)):
+                names.append(name)
+    return names
+
+
 def group_key(name: str) -> str:
-    """'Hall A' and 'hall  a' are one room, so that a slip of the keyboard cannot leak it across splits."""
+    """The name in small letters with single spaces, so that 'Hall A' and 'hall  a' cannot land in two splits."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
@@ -135,9 +169,6 @@ def _declared_splits(rows: Sequence[Row], keys: Sequence[str], names: Sequence[s
 
 def _volumes_m3(rows: Sequence[Row], keys: Sequence[str]) -> dict[str, float]:
     """Each room's volume. One row that states it is enough."""
-    lookalikes = [key for key in rows[0].cells if "volum" in key or key.startswith("volm")] if rows else []
-    if lookalikes and column_key("volume_m3") not in lookalikes:
-        raise UserError(f"{rows[0].file}: the column '{lookalikes[0]}' would be ignored; name it volume_m3")
     first: dict[str, tuple[float, int]] = {}
     for row, key in zip(rows, keys, strict=True):
         if (volume_m3 := row.number("volume_m3")) is None:

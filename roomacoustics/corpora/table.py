@@ -1,4 +1,4 @@
-"""CSV tables as people and spreadsheets save them."""
+"""Reading and extending CSV tables in the forms that people and spreadsheets save them in."""
 
 import csv
 import functools
@@ -25,13 +25,18 @@ _NO_NUMBER = {"", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?
 
 @dataclass(frozen=True, slots=True)
 class Row:
+    """One record of a table, which knows its place in the file so that an error can name it."""
+
     file: Path
     line: int
     cells: dict[str, str]
+    """The text of each cell, under its `column_key`."""
     delimiter: str
+    headings: Mapping[str, str]
+    """The name of each column as the file spells it, under its `column_key`."""
 
     def __getitem__(self, column: str) -> str:
-        """The cell's text; empty if the table has no such column."""
+        """The cell's text, which is empty if the table has no such column."""
         return self.cells.get(column_key(column), "")
 
     @property
@@ -69,12 +74,13 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
     columns = [column_key(cell) for cell in header]
     if repeated := [cell for cell, key in zip(header, columns, strict=True) if key and columns.count(key) > 1]:
         raise UserError(f"{path}, row {line}: two columns are named '{repeated[0]}'; rename one")
+    headings = {key: cell.strip() for key, cell in zip(columns, header, strict=True) if key}
     rows = []
     for line, record in records:
         cells = [unescape_cell(cell.strip()) for cell in record]
         if not any(cells):
             continue
-        row = Row(path, line, dict(zip(columns, cells, strict=False)), delimiter)
+        row = Row(path, line, dict(zip(columns, cells, strict=False)), delimiter, headings)
         if any(cells[len(columns) :]):
             raise row.error(f"more cells than columns; quote any cell that holds '{delimiter}'")
         for column in required:
@@ -85,7 +91,7 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
 
 
 def decimal_mark(rows: Sequence[Row], columns: Sequence[str]) -> str:
-    """The point or comma that those columns use where it cannot group thousands. Empty unless there is just one."""
+    """The decimal point or comma that the unambiguous numbers in these columns use. It is empty if they use both."""
     plain = re.compile(r"0([.,])\d+|\d+([.,])(?:\d\d?|\d{4,})")
     marks = {match[1] or match[2] for row in rows for column in columns if (match := plain.fullmatch(row[column]))}
     return marks.pop() if len(marks) == 1 else ""
@@ -93,7 +99,7 @@ def decimal_mark(rows: Sequence[Row], columns: Sequence[str]) -> str:
 
 @functools.lru_cache(maxsize=1024)
 def column_key(name: str) -> str:
-    """'Volume (m³)', 'VolumeM3' and 'volume_m3' are the same column."""
+    """The name reduced to small letters and digits, so that 'Volume (m³)' and 'volume_m3' are the same column."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
@@ -164,7 +170,7 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, i
 
 
 def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record with its row number. Strictly, or an unclosed quote would swallow the rows below it."""
+    """Each record with its row number. Parsing is strict, or an unclosed quote would swallow the rows below it."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
     row = 0
     try:

@@ -1,19 +1,17 @@
-"""Banks of a corpus folder's audio."""
+"""Decoding a corpus folder's audio into banks in the cache, with the labels of its responses."""
 
 import functools
-import json
-import stat
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from roomacoustics.acoustics.parameters import find_onset, measure_labels
 from roomacoustics.audio import SAMPLE_RATE_HZ
+from roomacoustics.corpora.contents import bad_file, content_digests
 from roomacoustics.corpora.manifest import Entry
 from roomacoustics.corpora.signals import read_recording, read_response
 from roomacoustics.data.bank import Recipe, Signal, Stored, load_bank
 from roomacoustics.errors import UserError
-from roomacoustics.files import cache_folder, digest, hash_file, write_json
 
 MAX_PAUSE_S = 0.8
 _FRAME_S = 0.02
@@ -67,7 +65,7 @@ def shorten_pauses(signal: np.ndarray, pause_below_db: float) -> np.ndarray:
 
 
 def file_bank(name: str, entries: Sequence[Entry], prepare: Callable[[Entry], Signal]) -> list[Stored]:
-    """One signal for each entry."""
+    """The signal that `prepare` makes of each entry, from the cache if its file has been prepared before."""
     digests = content_digests(entries)
     recipes, start = [], 0
     for end, content in enumerate(digests, 1):
@@ -85,36 +83,4 @@ def _prepare_all(entries: Sequence[Entry], prepare: Callable[[Entry], Signal]) -
         try:
             yield prepare(entry)
         except UserError as error:
-            raise _bad_file(entry, str(error)) from None
-
-
-def content_digests(entries: Sequence[Entry]) -> list[str]:
-    """A hash of each file's bytes. A file is read again only once its size or times have changed."""
-    if not entries:
-        return []
-    memo = cache_folder() / "digests" / f"{digest(str(entries[0].path.absolute()))}.json"
-    try:
-        known = json.loads(memo.read_bytes())
-    except (FileNotFoundError, ValueError):
-        known = {}
-    current, digests = {}, []
-    for entry in entries:
-        try:
-            status = entry.path.stat()
-            if not stat.S_ISREG(status.st_mode) or not status.st_size:
-                raise _bad_file(entry, f"{entry.path} is {'not a file' if status.st_size else 'empty'}")
-            stamp = f"{entry.path} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-            current[stamp] = known.get(stamp) or hash_file(entry.path)[:32]
-        except FileNotFoundError:
-            raise _bad_file(entry, f"{entry.path} is missing") from None
-        except OSError as error:
-            raise _bad_file(entry, f"{entry.path} cannot be read ({error.strerror})") from None
-        digests.append(current[stamp])
-    if current != known:
-        memo.parent.mkdir(parents=True, exist_ok=True)
-        write_json(memo, current)
-    return digests
-
-
-def _bad_file(entry: Entry, cause: str) -> UserError:
-    return UserError(f"{entry.place}: {cause}; fix the file or remove the row")
+            raise bad_file(entry, str(error)) from None

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from roomacoustics.console import say
+from roomacoustics.corpora.contents import content_digests
 from roomacoustics.corpora.manifest import MANIFESTS, MUSIC, NOISE, RESPONSES, SPEECH, read_corpus, read_entries
 from roomacoustics.data.augmentation import Augmentation, with_variants
 from roomacoustics.data.bank import Stored
 from roomacoustics.data.chain import Chain
 from roomacoustics.data.clips import ClipDataset, Ingredients
 from roomacoustics.data.generated import Simulation, synthetic_music_bank
-from roomacoustics.data.measured import content_digests
+from roomacoustics.data.leaks import marks_of_rooms, refuse_rooms_in_two_splits, refuse_trained_rooms
 from roomacoustics.data.mixing import Clips, mix
 from roomacoustics.data.plan import (
     NOISE_KINDS,
@@ -154,8 +155,9 @@ class RoomDataModule(StreamDataModule):
         }
 
         self.refuse_leaks()
+        refuse_rooms_in_two_splits(room for each in sources.values() for room in each.rooms)
         if self.root and "train" in splits and self.simulated_share < 1:
-            self.trained_on.update(*(room.fingerprints for room in self.datasets["train"].planner.sources.rooms))
+            self.trained_on.update(marks_of_rooms(self.datasets["train"].planner.sources.rooms))
         if {"train", "val"} <= sources.keys():
             train, val = sources["train"].rooms, sources["val"].rooms
             self.volume_lines = {"val": line_through(train), "test": line_through(train + val)}
@@ -212,13 +214,8 @@ class RoomDataModule(StreamDataModule):
 
     def refuse_leaks(self) -> None:
         # The manifest may have been edited since training, or be another one.
-        for split in self.datasets.keys() - {"train"}:
-            for room in self.datasets[split].planner.rooms:
-                if room.fingerprints & self.trained_on:
-                    raise UserError(
-                        f"{self.root}: room '{room.name}' is in the {split} split, but the model was trained on "
-                        "it; move it to train"
-                    )
+        for split in sorted(self.datasets.keys() - {"train"}):
+            refuse_trained_rooms(self.datasets[split].planner.rooms, self.trained_on)
 
     def _sources(self, splits: Sequence[str]) -> dict[str, Sources]:
         if self.root is None:

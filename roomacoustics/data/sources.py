@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from roomacoustics.corpora.contents import content_digests
+from roomacoustics.corpora.leaks import IdentifiedResponse, identified
 from roomacoustics.corpora.manifest import MUSIC, RESPONSES, SPEECH, Entry, Manifest, read_corpus, read_entries
 from roomacoustics.data import generated, measured
 from roomacoustics.data.bank import Stored
@@ -17,6 +19,8 @@ class Response:
     name: str
     stored: Stored
     labels: dict[str, float | None]
+    origin: IdentifiedResponse | None = None
+    """Its row of rirs.csv and its fingerprints. A simulated response has neither."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,14 +28,7 @@ class Room:
     name: str
     responses: list[Response]
     variants: list[Response] = field(default_factory=list)
-    """Altered copies of the responses, for training."""
-
-    @property
-    def fingerprints(self) -> set[str]:
-        """One for each response: the same wherever this room's name and that response's sound come together."""
-        return {
-            digest([self.name, response.stored.samples()[:512:8].round(3).tolist()])[:16] for response in self.responses
-        }
+    """Training also uses these altered copies of the responses."""
 
     def labelled(self, targets: Sequence[str]) -> "Room":
         """The room with only those responses that have a label for one of the targets."""
@@ -54,7 +51,7 @@ class Sources:
     speakers: dict[str, list[Stored]]
     noises: list[Stored]
     music: dict[str, list[Stored]] = field(default_factory=dict)
-    """By artist."""
+    """The pieces of music, under the names of their artists."""
 
 
 def built_in_sources(simulation: generated.Simulation, split: str) -> Sources:
@@ -93,21 +90,21 @@ def measured_rooms(root: Path, split: str) -> list[Room]:
 
 
 def music_sources(root: Path | None, split: str) -> dict[str, list[Stored]]:
-    """The split's pieces by artist: none if the corpus has no music."""
+    """The split's pieces of music by artist. The result is empty if the corpus has no music."""
     entries = _in_split(read_entries(root, MUSIC), split) if root and (root / MUSIC.file_name).exists() else []
     return _by_group(entries, measured.music_bank(entries))
 
 
 def recordings_digest(root: Path, split: str, manifests: Sequence[Manifest]) -> str:
-    """By content, so it is the same wherever the corpus lies and whatever its other splits hold."""
+    """A hash of a split's audio files. It stays the same when the corpus moves or its other splits change."""
     tables = [_in_split(read_entries(root, manifest), split) for manifest in manifests]
-    return digest([[measured.content_digests(entries), [entry.channel for entry in entries]] for entries in tables])
+    return digest([[content_digests(entries), [entry.channel for entry in entries]] for entries in tables])
 
 
 def _rooms(root: Path, entries: Sequence[Entry]) -> list[Room]:
     rooms = defaultdict(list)
-    for entry, stored in zip(entries, measured.response_bank(entries), strict=True):
-        rooms[entry.group].append(_response(root, entry, stored))
+    for stored, origin in zip(measured.response_bank(entries), identified(entries), strict=True):
+        rooms[origin.entry.group].append(_response(root, origin, stored))
     return [Room(name, members) for name, members in rooms.items()]
 
 
@@ -118,11 +115,12 @@ def _by_group(entries: Sequence[Entry], bank: Sequence[Stored]) -> dict[str, lis
     return dict(groups)
 
 
-def _response(root: Path, entry: Entry, stored: Stored) -> Response:
+def _response(root: Path, origin: IdentifiedResponse, stored: Stored) -> Response:
+    entry = origin.entry
     labels = {**stored.labels, "volume_m3": entry.volume_m3}
     if not entry.has_direct_sound:
         labels["drr_db"] = labels["band_mean_drr_db"] = None
-    return Response(entry.path.as_posix().removeprefix(f"{root.as_posix()}/"), stored, labels)
+    return Response(entry.path.as_posix().removeprefix(f"{root.as_posix()}/"), stored, labels, origin)
 
 
 def _in_split(entries: Sequence[Entry], split: str) -> list[Entry]:

@@ -8,7 +8,7 @@ from roomacoustics.corpora.manifest import SPLITS
 from roomacoustics.measurement import Measurement
 
 if TYPE_CHECKING:  # `measure` need not wait for what `check` imports.
-    from roomacoustics.corpora.checking import Findings
+    from roomacoustics.corpora.checking import CorpusCheck
 
 # Each quantity's title, unit and decimals.
 _SINGLE_NUMBERS = {
@@ -56,7 +56,7 @@ def print_measurement(measurement: Measurement, title: str) -> None:
         print(*(f"  - {note}" for note in notes), "", sep="\n")
 
 
-def print_findings(findings: "Findings") -> None:
+def print_findings(findings: "CorpusCheck") -> None:
     rows = []
     for manifest, by_split in findings.contents.items():
         for count in by_split[SPLITS[0]]:

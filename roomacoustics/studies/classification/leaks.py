@@ -1,4 +1,4 @@
-"""What a model has heard, as fingerprints that its checkpoint keeps."""
+"""Keeping a classifier from being scored on audio or groups that it has heard."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
@@ -11,13 +11,14 @@ _GROUP, _AUDIO = "group", "audio"
 
 
 def fingerprints(excerpts: Iterable[Excerpt]) -> Iterator[str]:
+    """The strings by which a checkpoint records each excerpt's group, file and span."""
     for excerpt in excerpts:
         yield f"{_GROUP} {group_key(excerpt.example.group)}"
         yield f"{_AUDIO} {excerpt.content} {excerpt.start} {excerpt.end}"
 
 
 def refuse_heard(excerpts: Iterable[Excerpt], split: str, heard: Set[str], how: str) -> None:
-    """The manifest may have been edited since training, or be another one."""
+    """Refuse an excerpt whose audio or group is among the fingerprints, as happens when a manifest is edited."""
     spans = defaultdict(list)
     for _, content, start, end in (each.split() for each in heard if each.startswith(_AUDIO)):
         spans[content].append((int(start), int(end)))

@@ -1,31 +1,26 @@
-"""A classification manifest: its rows, checked and dealt into folds."""
+"""Reading a classification manifest into examples, each checked and given its fold."""
 
 import itertools
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from roomacoustics.corpora.lookalikes import refuse_lookalikes
 from roomacoustics.corpora.manifest import SPEECH, group_key, portable_path
-from roomacoustics.corpora.table import Row, column_key, decimal_mark, read_table
+from roomacoustics.corpora.table import Row, decimal_mark, read_table
 from roomacoustics.errors import UserError
 from roomacoustics.files import digest
 
 COLUMNS = ("path", "label", "group")
 FOLDS = 5
 _SPAN_COLUMNS = ("start_s", "end_s")
-_LOOKALIKES = {
-    "start_s": r"(start|begin|onset)(time)?(m?s|secs?|seconds)?",
-    "end_s": r"(end|stop|offset)(time)?(m?s|secs?|seconds)?",
-    "fold": r"folds?(id|no|number)?|split",
-}
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """One row: a file, or a span of one, and what it is."""
+    """A file, or a span of one, with its label, as one manifest row describes it."""
 
     path: Path
     label: str
@@ -36,16 +31,16 @@ class Example:
     start_s: float = 0.0
     end_s: float = math.inf
     is_stretch: bool = False
-    """Whether its span is its fold's fifth of the recording, which is known once that is decoded."""
+    """Whether it is the fifth of the recording that its fold number picks. That span is known only after decoding."""
 
 
 def read_examples(path: Path) -> list[Example]:
-    """A corpus folder's speech.csv gives the task of telling its speakers."""
+    """The manifest's examples. For a corpus folder's speech.csv, the labels are the speakers."""
     if path.name == SPEECH.file_name and not any(row["label"] for row in read_table(path, ["path"])):
         examples = _speaker_stretches(path)
     else:
         rows = read_table(path, COLUMNS)
-        _refuse_misnamed_columns(rows)
+        refuse_lookalikes(rows, COLUMNS, [*_SPAN_COLUMNS, "fold"])
         labels, groups = _spellings(rows, "label"), _spellings(rows, "group")
         folds, mark = _folds(rows, groups, labels), decimal_mark(rows, _SPAN_COLUMNS)
         examples = [
@@ -58,7 +53,7 @@ def read_examples(path: Path) -> list[Example]:
 
 
 def split_examples(path: Path, test_fold: int | None) -> dict[str, list[Example]]:
-    """One fold tests, the next validates and the others train."""
+    """The examples of each split: one fold is for testing, the next for validation and the others for training."""
     examples = read_examples(path)
     folds = sorted({example.fold for example in examples})
     if len(folds) < 3:
@@ -80,7 +75,7 @@ def split_examples(path: Path, test_fold: int | None) -> dict[str, list[Example]
 
 
 def deal_folds(label_of_group: Mapping[str, str], folds: Sequence[int] = range(1, FOLDS + 1)) -> dict[str, int]:
-    """Like cards, label by label, so that each fold gets its share of every label."""
+    """Give the groups to the folds in turn, one label after another, so that each fold gets its share of each."""
     shuffled = sorted(label_of_group, key=lambda group: (group_key(label_of_group[group]), digest(group_key(group))))
     return dict(zip(shuffled, itertools.cycle(folds)))
 
@@ -130,13 +125,3 @@ def _span(row: Row, mark: str) -> tuple[float, float]:
     if not 0 <= start_s < end_s:
         raise row.error("start_s must be 0 or more, and end_s must come after it")
     return start_s, end_s
-
-
-def _refuse_misnamed_columns(rows: Sequence[Row]) -> None:
-    """Ignoring one would train on the wrong audio, or on the user's test rows."""
-    columns = {key for row in rows for key in row.cells}
-    for name, pattern in _LOOKALIKES.items():
-        found = sorted(key for key in columns if re.fullmatch(pattern, key))
-        if found and column_key(name) not in found:
-            remedy = "number its parts in a column named fold" if found[0].startswith("split") else f"name it {name}"
-            raise UserError(f"{rows[0].file}: the column '{found[0]}' would be ignored; {remedy}")

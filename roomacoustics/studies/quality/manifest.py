@@ -1,4 +1,4 @@
-"""pairs.csv: degraded files, their references and their labels."""
+"""Reading pairs.csv, which lists degraded files with their references and their labels."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from roomacoustics.corpora.manifest import Entry, Manifest, portable_path, read_entries
 from roomacoustics.corpora.table import decimal_mark, read_table
 
-PAIRS = Manifest("pairs", "group", "artist or speaker")
+PAIRS = Manifest("pairs", "group", "artist or speaker", ("split", "channel", "kbit_per_s"))
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Pair:
 
 
 def read_pairs(root: Path) -> list[Pair]:
-    """In an order that does not depend on the rows'."""
+    """The folder's pairs, sorted so that the order of the rows cannot change a result."""
     rows = read_table(root / PAIRS.file_name, [*PAIRS.required_columns, "reference", "mos"])
     pairs, mark = [], decimal_mark(rows, ["mos"])
     for row, degraded in zip(rows, read_entries(root, PAIRS), strict=True):

@@ -1,0 +1,146 @@
+"""Knowing a room response again by its sound, whatever its name, rate, level, polarity, delay or bit depth.
+
+Reflections give a response's spectrum a fine ripple that no other room or position shares. A fingerprint is the
+signs of that ripple's cosine transform (the cepstrum) at delays from 5 to 45 ms. The loudspeaker, the microphone
+and any resampler shape the spectrum smoothly, so they show only at shorter delays.
+
+Checkpoints and model folders store fingerprints, so no change here may alter them.
+"""
+
+import contextlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from filelock import FileLock
+
+from roomacoustics.audio import MAX_RESPONSE_S, decode
+from roomacoustics.corpora.contents import content_digests
+from roomacoustics.corpora.manifest import Entry
+from roomacoustics.errors import AudioError
+from roomacoustics.files import cache_folder, digest, write_json
+from roomacoustics.parallel import in_parallel
+
+BITS = 256
+MAX_DIFFERING_BITS = 64
+"""Unrelated responses differ in 128 bits, with a standard deviation of 8."""
+
+_BAND_HZ = slice(100, 3500)  # A copy at 8 kHz still has this band.
+_BAND_RATE_HZ = 4000
+_WINDOW_S = 0.08
+_SMOOTHING_HZ = 200
+_FIRST_COEFFICIENT = 32
+_AFTER_PEAK_S = 0.002
+_MAX_CHANNELS = 256
+_FILES_PER_JOB = 256
+_PAIRS_AT_ONCE = 2**24
+
+
+class Identity(NamedTuple):
+    """The fingerprints of one manifest row. A file that is silent or cannot be read has none."""
+
+    own: Sequence[str] = ()
+    """Those of the channel that the row uses."""
+    other_channels: Sequence[str] = ()
+    """Those of the file's other channels, which are of the same room."""
+
+
+def fingerprint(response: np.ndarray, rate_hz: int) -> str:
+    """The fingerprint of one channel that is not silent, as hexadecimal digits."""
+    import scipy.fft  # Imported here, so that commands which fingerprint nothing do not wait for SciPy.
+
+    # A transform of one second has bins 1 Hz apart at every sample rate, so nothing needs resampling.
+    peak, reach = int(np.abs(response).argmax()), round(0.4 * rate_hz)
+    piece = response[max(peak - reach, 0) : peak + reach].astype(np.float64)
+    piece = np.pad((piece - np.median(piece)) / abs(response[peak]), (rate_hz // 10, 0))
+    spectrum = scipy.fft.rfft(piece, rate_hz)[_BAND_HZ]
+    from_edge = np.minimum(np.arange(len(spectrum)), np.arange(len(spectrum))[::-1])
+    band = scipy.fft.ifft(spectrum * np.sin(np.pi / 2 * np.minimum(from_edge / 340, 1)) ** 2, _BAND_RATE_HZ)
+
+    # One threshold would let a slight change move the onset to another reflection. A mean over many cannot jump.
+    highest_yet = np.maximum.accumulate(np.abs(band))
+    onset = np.searchsorted(highest_yet, highest_yet[-1] * np.linspace(0.1, 0.4, 16)).mean()
+    window = np.exp(-(((np.arange(len(band)) - onset) / (_WINDOW_S * _BAND_RATE_HZ)) ** 2))
+    power = np.abs(scipy.fft.fft(band * window)) ** 2
+
+    sums = np.cumsum(power[: 3200 + _SMOOTHING_HZ])
+    smooth = (sums[_SMOOTHING_HZ:] - sums[:-_SMOOTHING_HZ]) / _SMOOTHING_HZ
+    # Adding 1 under the logarithm keeps the notches, which noise fills first, from counting for much.
+    ripple = np.log1p(power[_SMOOTHING_HZ // 2 :][: len(smooth)] / (smooth + 1e-30))
+    return np.packbits(scipy.fft.dct(ripple)[_FIRST_COEFFICIENT:][:BITS] > 0).tobytes().hex()
+
+
+def identity_of(channels: np.ndarray, rate_hz: int, channel: int = 0) -> Identity:
+    """The identity of a decoded file, of which a manifest row uses one channel."""
+    if channel >= len(channels):
+        return Identity()
+    response = channels[channel]
+    # People cut off all that comes before the peak. A second fingerprint, of what follows it, survives that.
+    own = [response, response[np.abs(response).argmax() + round(_AFTER_PEAK_S * rate_hz) :]]
+    others = [signal for number, signal in enumerate(channels[:_MAX_CHANNELS]) if number != channel]
+    return Identity(*([fingerprint(s, rate_hz) for s in group if len(s) and np.ptp(s)] for group in (own, others)))
+
+
+def identify(entries: Sequence[Entry]) -> list[Identity]:
+    """Each row's identity. The cache keeps it under the file's content, so a file is decoded for it only once."""
+    keys = [f"{content} {entry.channel or 0}" for content, entry in zip(content_digests(entries), entries, strict=True)]
+    memo = cache_folder() / "identities" / "responses.json"
+    known = _read_memo(memo) or {}
+    if any(key not in known for key in keys):
+        memo.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(memo.with_suffix(".lock")):
+            known = _read_memo(memo) or {}  # Another job may have added to it while this one waited for the lock.
+            missing = list({key: entry for key, entry in zip(keys, entries, strict=True) if key not in known}.items())
+            jobs = [(missing[start : start + _FILES_PER_JOB],) for start in range(0, len(missing), _FILES_PER_JOB)]
+            for found in in_parallel(_identify_files, jobs, "Fingerprinting responses") if jobs else []:
+                known |= found
+            write_json(memo, known)
+    return [Identity(*known.get(key, ())) for key in keys]
+
+
+def same_sounds(first: Sequence[Sequence[str]], second: Sequence[Sequence[str]]) -> list[tuple[int, int]]:
+    """Every pair (i, j) for which a fingerprint in `first[i]` and one in `second[j]` are of the same sound."""
+    if sum(map(len, first)) * sum(map(len, second)) <= _PAIRS_AT_ONCE:
+        return _compare(first, second)
+    # Tens of thousands of responses take seconds to compare, which only the first run should wait for.
+    memo = cache_folder() / "identities" / f"{digest([MAX_DIFFERING_BITS, first, second])}.json"
+    if (pairs := _read_memo(memo)) is None:
+        memo.parent.mkdir(parents=True, exist_ok=True)
+        write_json(memo, pairs := _compare(first, second))
+    return [(i, j) for i, j in pairs]
+
+
+def _identify_files(entries: Sequence[tuple[str, Entry]]) -> dict[str, Identity]:
+    identities = {}
+    for key, entry in entries:
+        with contextlib.suppress(AudioError):  # `data check` and `fit` report such a file with its row.
+            audio = decode(entry.path, MAX_RESPONSE_S)
+            identities[key] = identity_of(audio.channels, audio.sample_rate_hz, entry.channel or 0)
+    return identities
+
+
+def _compare(first: Sequence[Sequence[str]], second: Sequence[Sequence[str]]) -> list[tuple[int, int]]:
+    """With bits written as 1 and -1, a matrix product counts how many of them agree."""
+    (rows, row_owners), (columns, column_owners) = _signs(first), _signs(second)
+    pairs: set[tuple[int, int]] = set()
+    step = max(_PAIRS_AT_ONCE // max(len(columns), 1), 1)
+    for start in range(0, len(rows), step):
+        is_same = rows[start : start + step] @ columns.T >= BITS - 2 * MAX_DIFFERING_BITS
+        i, j = np.unravel_index(np.flatnonzero(is_same), is_same.shape)
+        pairs.update(zip(row_owners[start + i].tolist(), column_owners[j].tolist(), strict=True))
+    return sorted(pairs)
+
+
+def _signs(groups: Sequence[Sequence[str]]) -> tuple[np.ndarray, np.ndarray]:
+    """A row of signs for each fingerprint, and the number of the group that it is in."""
+    packed = np.frombuffer(bytes.fromhex("".join(each for group in groups for each in group)), np.uint8)
+    signs = np.unpackbits(packed).reshape(-1, BITS).astype(np.float32) * 2 - 1
+    return signs, np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+
+
+def _read_memo(path: Path) -> Any:
+    """The content of a file in the cache, or None if it is absent or damaged."""
+    with contextlib.suppress(FileNotFoundError, ValueError):
+        return json.loads(path.read_bytes())

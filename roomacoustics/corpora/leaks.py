@@ -1,0 +1,95 @@
+"""Finding a room in two splits, or among those that a model was trained on, by its sound or its name."""
+
+import itertools
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from importlib import resources
+from typing import NamedTuple
+
+from roomacoustics.corpora.identity import Identity, identify, same_sounds
+from roomacoustics.corpora.manifest import SPLITS, Entry, group_key
+from roomacoustics.files import digest
+
+_NAME, _SOUND = "room ", "sound "
+
+
+class IdentifiedResponse(NamedTuple):
+    """A row of rirs.csv, with the fingerprints of its file."""
+
+    entry: Entry
+    identity: Identity
+
+    @property
+    def all_fingerprints(self) -> list[str]:
+        return [*self.identity.own, *self.identity.other_channels]
+
+
+def identified(entries: Sequence[Entry]) -> list[IdentifiedResponse]:
+    return list(map(IdentifiedResponse, entries, identify(entries)))
+
+
+def room_key(name: str) -> str:
+    """The name without case, spaces, hyphens or underscores. '1-12' and '11-2' stay two rooms, though."""
+    return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(re.split(r"[\s_-]+", group_key(name))))
+
+
+def training_marks(responses: Iterable[IdentifiedResponse]) -> set[str]:
+    """What a model's `trained_on` keeps of responses: a hash of each room's name, and each sound's fingerprints."""
+    marks = set()
+    for entry, identity in responses:
+        marks.update([_name_mark(entry.group), *(_SOUND + each for each in identity.own)])
+    return marks
+
+
+def bundled_training_marks() -> list[str]:
+    """The bundled model's `trained_on`, read without loading the model."""
+    return json.loads((resources.files("roomacoustics") / "bundled" / "config.json").read_bytes())["trained_on"]
+
+
+def known_by_sound(responses: Sequence[IdentifiedResponse], marks: Iterable[str]) -> list[Entry]:
+    """The rows whose file holds, in any channel, a sound that the marks record."""
+    sounds = sorted(mark.removeprefix(_SOUND) for mark in marks if mark.startswith(_SOUND))
+    return [responses[i].entry for i, _ in same_sounds([each.all_fingerprints for each in responses], [sounds])]
+
+
+def known_by_name(responses: Sequence[IdentifiedResponse], marks: Iterable[str]) -> list[Entry]:
+    """The rows whose room has a name that the marks record."""
+    recorded = set(marks)
+    names = {name for name in {entry.group for entry, _ in responses} if _name_mark(name) in recorded}
+    return [entry for entry, _ in responses if entry.group in names]
+
+
+def copies(first: Sequence[IdentifiedResponse], second: Sequence[IdentifiedResponse]) -> list[tuple[Entry, Entry]]:
+    """The pairs of a row from each list in which the channel that one uses is among the channels of the other.
+
+    Two unused channels are never compared, since files of different rooms may share a loopback channel.
+    """
+    pairs = {
+        *same_sounds([each.all_fingerprints for each in first], [each.identity.own for each in second]),
+        *same_sounds([each.identity.own for each in first], [each.identity.other_channels for each in second]),
+    }
+    return [(first[i].entry, second[j].entry) for i, j in sorted(pairs)]
+
+
+def rooms_in_two_splits(responses: Sequence[IdentifiedResponse]) -> Iterator[str]:
+    """A message for each row whose sound is in an earlier split, and for each name that is spelt anew in another."""
+    by_split = [[each for each in responses if each.entry.split == split] for split in SPLITS]
+    for earlier, later in itertools.combinations(by_split, 2):
+        for copy, original in dict(copies(later, earlier)).items():
+            yield (
+                f"{copy.place}: {copy.path} in {copy.split} is the same audio as {original.path} in {original.split}; "
+                f"put the rooms '{copy.group}' and '{original.group}' in one split, or remove the copy"
+            )
+    first: dict[str, Entry] = {}
+    for entry in {entry.group: entry for entry, _ in responses}.values():
+        other = first.setdefault(room_key(entry.group), entry)
+        if other.split != entry.split:
+            yield (
+                f"{entry.place}: room '{entry.group}' is in {entry.split}, and '{other.group}' is in {other.split}; "
+                "put them in one split, or rename one if it really is another room"
+            )
+
+
+def _name_mark(name: str) -> str:
+    return _NAME + digest(room_key(name))[:16]
