@@ -1,21 +1,25 @@
 """The real W&B client, offline or against a loopback port."""
 
+import http.server
 import json
 import socket
 import struct
+import sys
+import threading
 from pathlib import Path
 
 import pytest
 import wandb
-from helpers import only, small_fit
+from helpers import only, run_process, small_fit
 from wandb.proto.wandb_internal_pb2 import Record
 
-from roomacoustics.training.tracking import Tracking, choose_mode
+from roomacoustics.training.tracking import Tracking, start_tracking
 
 
 @pytest.fixture(autouse=True)
-def default_mode(monkeypatch):
+def default_mode(monkeypatch, tmp_path):
     monkeypatch.delenv("WANDB_MODE")
+    monkeypatch.setenv("WANDB_CONFIG_DIR", str(tmp_path / ".config"))
     yield
     wandb.teardown()
 
@@ -63,13 +67,67 @@ def test_audio_is_logged_when_asked_for(cli, corpus):
     assert len(list(Path("runs").glob("*/wandb/offline-run-*/files/media/audio/**/*.wav"))) == 2
 
 
-def test_it_is_online_only_for_a_user_who_has_logged_in(monkeypatch, tmp_path):
-    assert choose_mode(Tracking()) == choose_mode(Tracking(mode="online")) == "offline"
-    (tmp_path / "netrc").write_text("machine api.wandb.ai\n  login user\n  password " + "0" * 40)
-    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
-    assert choose_mode(Tracking()) == "online"
-    monkeypatch.setenv("WANDB_MODE", "offline")
-    assert choose_mode(Tracking()) == "offline"
+class Server(http.server.BaseHTTPRequestHandler):
+    """Just enough of W&B to start a run. Once the network is lost, it answers nothing."""
+
+    def do_POST(self):
+        self.server.requests += 1
+        self.rfile.read(int(self.headers["Content-Length"]))
+        if self.server.is_lost:
+            self.close_connection = True
+            return
+        run = {"id": "1", "name": "1", "displayName": "1", "project": {"name": "p", "entity": {"name": "e"}}}
+        answer = json.dumps({"data": {"upsertBucket": {"bucket": run}, "viewer": {"entity": "e"}}}).encode()
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(answer)))
+        self.end_headers()
+        self.wfile.write(answer)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path):
+    """A user who has run `wandb login --host`, which leaves the host in W&B's settings and the key in a netrc file."""
+    monkeypatch.chdir(tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Server) as server:
+        server.requests, server.is_lost = 0, False
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        host = f"127.0.0.1:{server.server_port}"
+        Path(".config").mkdir()
+        Path(".config/settings").write_text(f"[default]\nbase_url = http://{host}\nproject = theirs\nentity = team\n")
+        Path("netrc").write_text(f"machine {host}\n  login user\n  password {'0' * 40}")
+        monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+        yield server
+        wandb.teardown()
+        server.shutdown()
+
+
+def test_a_logged_in_user_who_has_run_wandb_offline_stays_offline(server, tmp_path):
+    run_process([sys.executable, "-m", "wandb", "offline"], tmp_path)
+    run = start_tracking(Tracking(), tmp_path, "fit", {}).experiment
+    assert (run.offline, run.project, run.entity) == (True, "theirs", "team")
+    run.finish()
+    assert server.requests == 0
+
+
+def test_a_user_without_a_key_is_offline_whatever_the_mode(server, tmp_path, capsys):
+    Path("netrc").write_text("machine elsewhere.example\n  login user\n  password secret")
+    assert start_tracking(Tracking(mode="online"), tmp_path, "fit", {}).experiment.offline
+    assert "wandb login" in capsys.readouterr().err
+    assert server.requests == 0
+
+
+def test_a_network_that_is_lost_mid_run_does_not_hold_the_job(server, tmp_path):
+    run = start_tracking(Tracking(timeout_s=3), tmp_path, "fit", {}).experiment
+    assert not run.offline
+    server.is_lost = True
+    run.log({"loss": 1})
+    ending = threading.Thread(target=run.finish, daemon=True)
+    ending.start()
+    ending.join(60)
+    assert not ending.is_alive()
 
 
 def test_a_server_that_never_answers_gives_an_offline_run(cli, corpus, monkeypatch):

@@ -76,8 +76,15 @@ class Recorder(Callback):
             say(f"Writing to {self.folder}")
             remove_partial_files(self.folder / runs.LAST.parent)
             write_text(self.folder / runs.CONFIG, yaml.safe_dump(dict(self.config), sort_keys=False))
-            self.wandb = start_tracking(self.tracking, self.run, job, {**self.config, **self.data.tags})
-            loggers = [CSVLogger(self.folder, "logs", flush_logs_every_n_steps=1), self.wandb]
+            loggers = [CSVLogger(self.folder, "logs", flush_logs_every_n_steps=1)]
+            config = {**self.config, **self.data.tags}
+            # A process has one W&B run, so a second logger would log each point to it again.
+            self.wandb = next((logger for logger in trainer.loggers if isinstance(logger, WandbLogger)), None)
+            if self.wandb:
+                self.wandb.log_hyperparams(config)
+            else:
+                self.wandb = start_tracking(self.tracking, self.run, job, config)
+                loggers.append(self.wandb)
         else:
             # The others write nothing, but Lightning takes different paths with and without a logger.
             loggers = [DummyLogger()]
