@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 from pathlib import Path
 
 import torch
@@ -38,6 +39,12 @@ class KillAt(CrashAt):
 class TerminateAt(CrashAt):
     def strike(self):
         os.kill(os.getpid(), signal.SIGTERM)
+
+
+class TerminateGroupAt(CrashAt):
+    def strike(self):
+        os.killpg(0, signal.SIGTERM)
+        time.sleep(0.5)  # A worker that the signal kills has died by then.
 
 
 class KillWhileSaving(CrashAt):

@@ -15,6 +15,7 @@ RATE = 16_000
 PROJECT = Path(__file__).parent.parent
 SHARED = PROJECT.parent / "shared"
 COMMAND = [sys.executable, "-m", "roomacoustics"]
+TEST_PATH = os.pathsep.join(map(str, [PROJECT / "tests", PROJECT]))
 
 # Flags that make any config finish in seconds.
 SMALL = [

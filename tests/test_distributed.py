@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import COMMAND, PROJECT, load, only, read_csv, run_process, small_fit
+from helpers import COMMAND, TEST_PATH, load, only, read_csv, run_process, small_fit
 
 TWO = ["--trainer.accelerator", "cpu", "--trainer.devices", "2", "--trainer.strategy", "ddp"]
 TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
@@ -22,7 +22,7 @@ def test_two_processes_train_and_score_as_one_does(cli, corpus, tmp_path):
     # 9 test clips do not divide between two processes.
     fit = small_fit(corpus, "--data.clips_per_epoch", 8, "--data.test_clips_per_room", 3, *witness)
     cli(*fit, "--trainer.max_epochs", 3, "--trainer.default_root_dir", "single")
-    environment = {**LOOPBACK, "PYTHONPATH": str(PROJECT / "tests"), "WANDB_MODE": "offline"}
+    environment = {**LOOPBACK, "PYTHONPATH": TEST_PATH, "WANDB_MODE": "offline"}
     run_process([*COMMAND, *fit, *TWO, "--trainer.max_epochs", 2], tmp_path, **environment)
     run = only(tmp_path.glob("runs/*"))
     assert len(list(tmp_path.rglob("*.wandb"))) == 1

@@ -10,7 +10,7 @@ import pytest
 import soundfile
 import torch
 from faults import Crash
-from helpers import COMMAND, PROJECT, RATE, load, only, run_process, small_fit
+from helpers import COMMAND, RATE, TEST_PATH, load, only, run_process, small_fit
 
 from roomacoustics.data.generated import Simulation, simulated_room_bank
 from roomacoustics.data.module import RoomDataModule
@@ -82,7 +82,7 @@ def test_sigkill_mid_epoch_and_while_saving_loses_nothing(cli, corpus, tmp_path)
         [*fit, *fault("KillAt", count=4)],
         ["fit", "--ckpt_path", "last", *fault("KillWhileSaving", count=6)],
     ):
-        environment = {**os.environ, "PYTHONPATH": str(PROJECT / "tests")}
+        environment = {**os.environ, "PYTHONPATH": TEST_PATH}
         killed = subprocess.run([*COMMAND, *map(str, arguments)], env=environment, timeout=200)
         assert killed.returncode == -signal.SIGKILL
     assert list(tmp_path.glob("runs/*/checkpoints/.*.partial"))
@@ -101,6 +101,58 @@ def test_a_run_stopped_mid_epoch_by_a_limit_or_sigterm_resumes_exactly(cli, corp
     cli(*resume)
     first, second = (load(last_checkpoint(root))["state_dict"] for root in ("unbroken", "runs"))
     torch.testing.assert_close(first, second, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("moment", "settings", "step"), [(5, [], 4), (4, ["--trainer.val_check_interval", 3], 3)])
+def test_sigterm_in_a_validation_loses_no_training(cli, corpus, moment, settings, step):
+    fit = small_fit(corpus, *EVENTFUL, *settings, "--checkpoints.every_n_steps", 100)
+    cli(*fit, "--trainer.default_root_dir", "unbroken")
+    cli(*fit, *fault("TerminateAt", count=moment), check=False).refusal(status=143)
+    assert load(last_checkpoint("runs"))["global_step"] == step
+    resumed = cli("fit", "--ckpt_path", "last").err
+    first, second = (load(last_checkpoint(root))["state_dict"] for root in ("unbroken", "runs"))
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+    assert "validation rooms" in resumed
+
+
+def test_sigterm_between_the_batches_of_one_step_keeps_the_steps_before_it(cli, corpus):
+    fit = small_fit(corpus, *EVENTFUL, "--trainer.accumulate_grad_batches", 2, "--checkpoints.every_n_steps", 100)
+    cli(*fit, *fault("TerminateAt", count=3), check=False).refusal(status=143)
+    assert load(last_checkpoint("runs"))["global_step"] == 1
+    cli("fit", "--ckpt_path", "last")
+    assert load(last_checkpoint("runs"))["global_step"] == 6
+
+
+def test_sigterm_to_a_whole_job_with_workers_saves_and_says_one_line(corpus, tmp_path):
+    fit = small_fit(corpus, *EVENTFUL, "--data.workers", 2, "--checkpoints.every_n_steps", 100)
+    done = subprocess.run(
+        [*COMMAND, *map(str, [*fit, *fault("TerminateGroupAt", count=8)])],
+        cwd=tmp_path,
+        env={**os.environ, "PYTHONPATH": TEST_PATH, "WANDB_MODE": "offline"},
+        start_new_session=True,
+        capture_output=True,
+        text=True,
+        timeout=200,
+    )
+    assert (done.returncode, "Traceback" in done.stderr) == (143, False), done.stderr
+    assert load(last_checkpoint(tmp_path / "runs"))["global_step"] == 6
+
+
+def test_a_resumed_run_keeps_its_time_limit(cli, corpus):
+    cli(
+        *small_fit(
+            corpus,
+            "--trainer.max_epochs",
+            100_000,
+            "--trainer.max_time",
+            "00:00:00:01",
+            "--checkpoints.patience",
+            "null",
+        )
+    )
+    steps = load(last_checkpoint("runs"))["global_step"]
+    assert "Nothing is left to train" in cli("fit", "--ckpt_path", "last").err
+    assert load(last_checkpoint("runs"))["global_step"] == steps
 
 
 def test_a_non_finite_loss_stops_the_run_and_names_the_clips(cli, corpus):

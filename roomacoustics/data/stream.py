@@ -2,7 +2,6 @@
 
 from typing import Any, ClassVar
 
-import joblib
 import torch
 from lightning import LightningDataModule
 from torch import Tensor
@@ -10,6 +9,7 @@ from torch.utils.data import DataLoader, DistributedSampler, Sampler
 
 from roomacoustics.data.chain import Chain
 from roomacoustics.data.sampler import StreamSampler
+from roomacoustics.data.workers import worker_options
 from roomacoustics.errors import require
 
 SPLITS_OF_STAGE = {"fit": ("train", "val", "test"), "validate": ("val",), "test": ("test",)}
@@ -90,20 +90,8 @@ class StreamDataModule(LightningDataModule):
         return self._loader(clips, DistributedSampler(clips, *self._place(), shuffle=False))
 
     def _loader(self, clips: Any, sampler: Sampler) -> DataLoader:
-        device = self.trainer.strategy.root_device.type if self.trainer else "cpu"
-        workers = self.workers
-        if workers is None:
-            devices = self.trainer.num_devices if self.trainer else 1
-            workers = 0 if device == "cpu" else min(max(joblib.cpu_count() // devices - 1, 1), 8)
-        return DataLoader(
-            clips,
-            self.batch_size,
-            sampler=sampler,
-            collate_fn=_as_batch,
-            num_workers=workers,
-            persistent_workers=workers > 0,
-            pin_memory=device == "cuda",
-        )
+        options = worker_options(self.workers, self.trainer)
+        return DataLoader(clips, self.batch_size, sampler=sampler, collate_fn=_as_batch, **options)
 
 
 def _as_batch(batch: Any) -> Any:

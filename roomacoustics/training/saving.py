@@ -42,7 +42,7 @@ class KeepBestAndLast(Checkpoint):
         self.watch = watch
         self.folder = Path()
         self.is_due = False
-        self.last_saved_step = -1
+        self.last_saved_step: int | None = None
         self.saved_loss = math.inf
         self.best_loss = math.inf
         self.validations_since_best = 0
@@ -55,6 +55,7 @@ class KeepBestAndLast(Checkpoint):
         self.validations_since_best = state_dict["validations_since_best"]
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self.last_saved_step = trainer.global_step
         # best.ckpt can be newer than the checkpoint that is resumed, and a run that branches off has none.
         if trainer.is_global_zero and (self.folder / BEST).exists():
             self.saved_loss = read_checkpoint(self.folder / BEST)["callbacks"][self.state_key]["best_loss"]
@@ -87,6 +88,12 @@ class KeepBestAndLast(Checkpoint):
             if loss <= self.saved_loss:
                 self._save(trainer, BEST)
         self._stop_if_stalled(trainer)
+
+    def on_exception(self, trainer: Trainer, module: LightningModule, exception: BaseException) -> None:
+        # Lightning also acts on SIGTERM within a validation, and between the batches of one step.
+        is_terminated = isinstance(exception, SystemExit) and trainer.received_sigterm and trainer.world_size == 1
+        if is_terminated and self.last_saved_step not in (None, trainer.global_step):
+            self._save_last(trainer)
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
         # An epoch that was cut short has been saved already. Saved now, it would count as complete.
