@@ -41,7 +41,9 @@ def run_trial(trial: Trial, group: str, is_trained: bool) -> Outcome:
 
 
 def _in_own_process(trial: Trial, group: str, is_trained: bool) -> None:
-    with (trial.folder / LOG).open("a") as log:
+    sys.stdout = sys.stderr = log = (trial.folder / LOG).open("a", buffering=1, encoding="utf-8")
+    # This also catches what libraries print. On Windows it would break the streams that point at the console.
+    if sys.platform != "win32":
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
     threading.Thread(target=_stop_with_parent, daemon=True).start()

@@ -39,18 +39,19 @@ def spec_augment(audio: Tensor, deformations: Tensor) -> Tensor:
     """(batch, samples) to the same, given one `Deformation` a row."""
     warp_from, warp_to, mel_start, mel_end, time_start, time_end = deformations.T[..., None]
     window = torch.hann_window(_WINDOW, device=audio.device)
-    spectra = torch.stft(audio, _WINDOW, _HOP, window=window, return_complex=True)
-    _, bins, frames = spectra.shape
+    # The spectra are handled as pairs of real numbers, since older Apple GPUs cannot gather complex ones.
+    spectra = torch.view_as_real(torch.stft(audio, _WINDOW, _HOP, window=window, return_complex=True))
+    _, bins, frames, _ = spectra.shape
 
     times = torch.linspace(0, 1, frames, device=audio.device)
     sources = torch.where(
         times < warp_to, times * warp_from / warp_to, 1 - (1 - times) * (1 - warp_from) / (1 - warp_to)
     )
-    # Whole frames, since a mean of two would cancel every frequency at which they are out of phase.
-    spectra = spectra.gather(2, (sources * (frames - 1)).round().long()[:, None].expand(-1, bins, -1))
+    # Whole frames are moved, since a mean of two would cancel every frequency at which they are out of phase.
+    spectra = spectra.gather(2, (sources * (frames - 1)).round().long()[:, None, :, None].expand(-1, bins, -1, 2))
 
     top = SAMPLE_RATE_HZ / 2 / 700
     mels = torch.linspace(0, top, bins, device=audio.device).log1p() / math.log1p(top)
     kept_bins, kept_frames = (mels < mel_start) | (mels >= mel_end), (times < time_start) | (times >= time_end)
-    spectra = spectra * (kept_bins[:, :, None] & kept_frames[:, None])
+    spectra = torch.view_as_complex(spectra * (kept_bins[:, :, None] & kept_frames[:, None])[..., None])
     return torch.istft(spectra, _WINDOW, _HOP, window=window, length=audio.shape[1])

@@ -20,7 +20,11 @@ class RecurrentNetwork(nn.Module):
         self.min_frames = ConvolutionStack.frames_for(1)
 
     def forward(self, features: Tensor) -> Tensor:
-        steps, _ = self.lstm(self.convolutions(features).flatten(1, 2).mT)
+        maps = self.convolutions(features).flatten(1, 2).mT
+        # Under autocast, cuDNN runs recurrent layers in float16 even when bfloat16 was asked for. Nothing scales
+        # the loss then, so most gradients would round to zero.
+        with torch.autocast(maps.device.type, enabled=False):
+            steps, _ = self.lstm(maps.float())
         # Max pooling of 2 along time, of which only the last step is read.
         return self.dropout(steps[:, -2:].amax(1))
 

@@ -58,11 +58,12 @@ class Estimator(RoomModule):
 
     def training_step(self, batch: Clips) -> Tensor:
         beliefs = self.model(_sometimes_shortened(batch.audio))
-        errors, known = self._errors(beliefs.centres, batch.labels)
-        spreads = beliefs.spreads / self.model.typical_spreads
-        # Laplace's likelihood, weighted by the root of the spread (Seitzer et al. 2022), or hard clips are given up.
-        losses = (errors / spreads + spreads.log()) * spreads.detach().sqrt() * known
-        return losses.mean(0) @ self.weights + 0.2 * functional.cross_entropy(beliefs.sound_logits, batch.sounds)
+        with torch.autocast(batch.audio.device.type, enabled=False):
+            errors, known = self._errors(beliefs.centres, batch.labels)
+            spreads = beliefs.spreads / self.model.typical_spreads
+            # Weighting by the root of the spread keeps hard clips from being given up (Seitzer et al. 2022).
+            losses = (errors / spreads + spreads.log()) * spreads.detach().sqrt() * known
+            return losses.mean(0) @ self.weights + 0.2 * functional.cross_entropy(beliefs.sound_logits, batch.sounds)
 
     def scored_loss(self, estimates: Tensor, labels: Tensor) -> Tensor:
         errors, known = self._errors(to_scale(estimates, self.targets), labels)
