@@ -1,4 +1,4 @@
-"""The terminal. Messages and progress go to stderr, so that stdout holds results alone."""
+"""Printing to the terminal. Messages and progress go to stderr, so that stdout holds results alone."""
 
 import sys
 import time
@@ -25,7 +25,10 @@ def with_progress(items: Iterable[T], description: str, total: int) -> Iterable[
 
 @contextmanager
 def progress_bar(description: str, total: int) -> Iterator[Callable[[int, float], None]]:
-    """Gives a function of the jobs done and the share of the next. A bar appears on a terminal, if they take long."""
+    """Give a function to call with the number of jobs done and the share that is done of the next.
+
+    The bar appears only on a terminal, and only once the jobs have taken a second.
+    """
     console = Console(stderr=True, soft_wrap=True)
     # The bar takes over stdout, to print above itself, only where the two share the screen.
     progress = Progress(console=console, transient=True, redirect_stdout=sys.stdout.isatty())
@@ -52,4 +55,5 @@ def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]
     console = Console(markup=False, emoji=False, highlight=False)
     with console.capture() as drawn:
         console.print(table)
-    print(title, drawn.get(), sep="\n", end="", flush=True)  # Through `print`, which a progress bar makes way for.
+    # A progress bar makes way for `print`, but not for another console.
+    print(title, drawn.get(), sep="\n", end="", flush=True)

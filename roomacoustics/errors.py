@@ -2,13 +2,13 @@
 
 
 class UserError(Exception):
-    """Something the user can put right. The message names the file, the cause and the remedy."""
+    """The user can put this fault right. The message names the file, the cause and the remedy."""
 
     exit_status = 1
 
 
 class UsageError(UserError):
-    """A wrong option or setting."""
+    """An option or a setting is wrong."""
 
     exit_status = 2
 
@@ -28,7 +28,7 @@ def require(condition: object, message: str) -> None:
 
 
 class AudioError(UserError):
-    """A file that cannot be used. `code` is the `status` that JSON output gives for it."""
+    """A file or an array cannot be used. `code` is the `status` that JSON output gives for it."""
 
     def __init__(self, message: str, code: str = "unreadable") -> None:
         super().__init__(message)

@@ -4,19 +4,17 @@ import functools
 import itertools
 import math
 import os
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from numpy.typing import ArrayLike
 
-from roomacoustics.audio import SAMPLE_RATE_HZ, Audio, from_array
+from roomacoustics.audio import SAMPLE_RATE_HZ, Recording
 from roomacoustics.errors import require
 from roomacoustics.inference.folder import load_model
 from roomacoustics.inference.listening import MIN_RECORDING_S, Heard, listen
 from roomacoustics.inference.model import Readings, RoomModel
-from roomacoustics.inference.recordings import RecordingFile, in_blocks
 from roomacoustics.inference.results import Estimate, Interval, Stretch
 from roomacoustics.targets import BAND_RT60
 
@@ -31,14 +29,18 @@ def estimate(
     *,
     model: RoomModel | str | os.PathLike[str] | None = None,
     timeline_s: float | None = None,
+    channel: int | None = None,
+    track: int | None = None,
 ) -> Estimate:
     """Estimate the room that a recording was made in.
 
     Args:
-        recording: An audio or video file, or an array of one or two dimensions whose longer axis is time.
+        recording: An audio or video file, or an array or tensor of one or two dimensions whose longer axis is time.
         sample_rate: An array's rate in Hz.
         model: A model folder, or what `load_model` made of one. By default the bundled model.
         timeline_s: Also estimate each stretch of this many seconds by itself.
+        channel: The channel to hear, counted from 0. By default it is the one that holds the talker in the room.
+        track: The audio track to hear, counted from 0. By default it is the file's default one, if that has a talker.
 
     Returns:
         An estimate whose status is `ok`, or `too_short`, `silent` or `no_source` with no values.
@@ -48,20 +50,19 @@ def estimate(
     """
     if not isinstance(model, RoomModel):
         model = _bundled_model() if model is None else load_model(model)
-    if isinstance(recording, str | os.PathLike):
-        require(sample_rate is None, "a file has its own sample rate; leave sample_rate out")
-        return estimate_blocks(os.fspath(recording), RecordingFile(Path(recording)), model, timeline_s)
-    return estimate_blocks(None, in_blocks(from_array(recording, sample_rate)), model, timeline_s)
+    return estimate_recording(Recording(recording, sample_rate, track=track), model, timeline_s, channel)
 
 
-def estimate_blocks(file: str | None, blocks: Iterable[Audio], model: RoomModel, timeline_s: float | None) -> Estimate:
+def estimate_recording(
+    recording: Recording, model: RoomModel, timeline_s: float | None = None, channel: int | None = None
+) -> Estimate:
+    """Do what `estimate` does, for a recording that is already open and a model that is already loaded."""
     window_s = model.window_samples / SAMPLE_RATE_HZ
     require(
         timeline_s is None or window_s <= timeline_s < math.inf, f"a timeline's step must be {window_s:g} s or more"
     )
-    name = file or "the array"
-    heard = listen(model, blocks)
-    about: dict[str, Any] = {"file": file, "seconds": heard.seconds}
+    heard, name = recording.hear(functools.partial(listen, model), channel), recording.name
+    about = {"file": recording.file, "seconds": heard.seconds, **recording.origin}
     if not heard.sound_s:
         return Estimate(**about, status="silent", message=f"{name} is silent")
     if heard.sound_s < MIN_RECORDING_S:
@@ -69,14 +70,13 @@ def estimate_blocks(file: str | None, blocks: Iterable[Audio], model: RoomModel,
             f"{name} has {math.floor(100 * heard.sound_s) / 100:g} s of sound; record {MIN_RECORDING_S:g} s or more"
         )
         return Estimate(**about, status="too_short", message=message)
-    if isinstance(blocks, RecordingFile) and blocks.damaged_packets:
-        about["message"] = f"{name} is damaged in {blocks.damaged_packets} of its packets, which were left out"
+    about["message"] = recording.damage
     timeline = tuple(_stretches(model, heard, timeline_s)) if timeline_s else None
     return Estimate(timeline=timeline, **about | _quantities(model, heard.readings, name))
 
 
 def _stretches(model: RoomModel, heard: Heard, step_s: float) -> Iterator[Stretch]:
-    """Each pools the windows that lie within it or, if none does, those centred in it."""
+    """Pool for each step the windows that lie within it or, if none does, those that are centred in it."""
     starts_s, centres_s, ends_s = heard.times_s
     count = max(round(heard.seconds / step_s), 1)  # The last takes in a short remainder.
     for start_s, end_s in itertools.pairwise([*(float(number * step_s) for number in range(count)), heard.seconds]):

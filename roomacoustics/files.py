@@ -1,15 +1,17 @@
-"""Files: where they go, and writing them so that a crash or a full disk never leaves half of one."""
+"""Choosing where files go, and writing them so that a crash or a full disk never leaves half of one."""
 
 import csv
+import errno
 import hashlib
 import io
 import itertools
 import json
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -22,27 +24,58 @@ _FORMULA = re.compile(r"\s*([=@]|[+-](?![\d.,]*$))")
 
 
 def partial_path(path: Path) -> Path:
-    """A hidden name beside `path`, to write under until all is there."""
-    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
+    """Return a hidden name beside `path`, to write under until the whole content is there."""
+    return path.with_name(f".{path.name[:50]}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}")
 
 
 @contextmanager
 def atomic_writer(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is whole and on disk."""
-    partial = partial_path(path)
+    """Open a file that takes the place of `path` only once it is whole and on disk.
+
+    An earlier file hands on its mode and group. A symbolic link stays, and the file that it points to is replaced.
+    """
+    target = Path(os.path.realpath(path))
+    if target.exists() and not target.is_file():
+        raise UserError(f"{path}: is not a regular file; give another name")
+    partial = partial_path(target)
     try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+        with _reporting_failed_write(path):
+            with partial.open("wb") as file:
+                _inherit_access(partial, target)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def append_bytes(path: Path, content: bytes) -> None:
+    """Add to the end of a file. If the disk cannot take all of the content, none of it stays."""
+    with _reporting_failed_write(path), path.open("ab", buffering=0) as file:
+        if (written := file.write(content)) < len(content):
+            file.truncate(file.tell() - written)
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+@contextmanager
+def _reporting_failed_write(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise UserError(
             f"{path}: cannot be written ({error.strerror}); any earlier version is intact. "
             "Free some space or choose another folder."
         ) from error
-    finally:
-        partial.unlink(missing_ok=True)
+
+
+def _inherit_access(new: Path, earlier: Path) -> None:
+    # There may be no earlier file, and some disks, or some users, cannot set these.
+    if os.name == "posix":
+        with suppress(OSError):
+            os.chown(new, -1, earlier.stat().st_gid)
+    with suppress(OSError):
+        shutil.copymode(earlier, new)
 
 
 def remove_partial_files(folder: Path) -> None:
@@ -60,6 +93,15 @@ def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
 
 
+def rounded(value: Any) -> Any:
+    """Round every float, at any depth of dicts and lists, to the four decimals that JSON and CSV output have."""
+    if isinstance(value, dict):
+        return {key: rounded(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [rounded(item) for item in value]
+    return round(value, 4) if isinstance(value, float) else value
+
+
 def write_json(path: Path, content: Any, indent: int | None = None) -> None:
     write_text(path, json.dumps(content, indent=indent, allow_nan=False) + "\n")
 
@@ -70,7 +112,7 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
 
 
 def csv_text(records: Iterable[Iterable[Any]], delimiter: str = ",", newline: str = "\r\n") -> str:
-    """Text that a spreadsheet would run gets a leading apostrophe, which `unescape_cell` takes off."""
+    """Format records as CSV. Text that a spreadsheet would run gets an apostrophe, which `unescape_cell` takes off."""
     lines = []
     for record in records:
         line = io.StringIO()
@@ -92,7 +134,7 @@ def cache_folder() -> Path:
 
 
 def digest(content: Any) -> str:
-    """A name for anything that JSON can hold."""
+    """Return a short hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32]
 
 

@@ -1,10 +1,10 @@
 """`roomacoustics.measure`: ISO 3382 parameters from a file or an array."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -13,7 +13,9 @@ from numpy.typing import ArrayLike
 from roomacoustics.acoustics.bands import OCTAVES, THIRD_OCTAVES
 from roomacoustics.acoustics.parameters import BandParameters, Doubt, ResponseAnalysis
 from roomacoustics.acoustics.screening import why_not_a_response
-from roomacoustics.audio import MAX_RESPONSE_S, Audio, decode, from_array, pick_channel
+from roomacoustics.audio import MAX_RESPONSE_S, Audio, Recording
+from roomacoustics.audio.choosing import response_channel
+from roomacoustics.audio.samples import pick_channel
 from roomacoustics.errors import require
 from roomacoustics.targets import BAND_RT60
 
@@ -28,6 +30,8 @@ class Measurement:
     status: str
     """`ok`, or a code beside a `message`."""
     message: str | None = None
+    track: int | None = None
+    tracks: int | None = None
     channel: Channel | None = None
     channels: int | None = None
     sample_rate_hz: int | None = None
@@ -50,7 +54,8 @@ def measure(
     response: str | os.PathLike[str] | ArrayLike,
     sample_rate: int | None = None,
     *,
-    channel: Channel = 0,
+    channel: Channel | None = None,
+    track: int | None = None,
     third_octave: bool = False,
 ) -> Measurement:
     """Measure an impulse response at its own sample rate.
@@ -58,7 +63,9 @@ def measure(
     Args:
         response: A file, or an array of one or two dimensions whose longer axis is time.
         sample_rate: An array's rate in Hz.
-        channel: Counted from 0, or "mean" for the mean of the channels' signals.
+        channel: Counted from 0, or "mean" for the mean of the channels' signals. By default it is the first channel
+            that is not dead.
+        track: The audio track, counted from 0. By default it is the file's default track, unless that is silent.
         third_octave: Give `bands` in third octaves.
 
     Returns:
@@ -67,14 +74,20 @@ def measure(
     Raises:
         AudioError: If the input cannot be read or is past a limit.
     """
-    require(channel == "mean" or isinstance(channel, Integral), 'channel must be a number from 0, or "mean"')
-    if isinstance(response, str | os.PathLike):
-        require(sample_rate is None, "a file has its own sample rate; leave sample_rate out")
-        file, audio = os.fspath(response), decode(Path(response), MAX_RESPONSE_S)
-    else:
-        channels, rate_hz = from_array(response, sample_rate, MAX_RESPONSE_S)
-        file, audio = None, Audio(channels.astype(np.float64), rate_hz)
-    return analyse(file, audio, channel, third_octave)[0]
+    require(channel in (None, "mean") or isinstance(channel, Integral), 'channel must be a number from 0, or "mean"')
+    return next(measure_recording(Recording(response, sample_rate, track=track), channel, third_octave))[0]
+
+
+def measure_recording(
+    recording: Recording, channel: Channel | Literal["all"] | None, third_octave: bool
+) -> Iterator[tuple[Measurement, ResponseAnalysis | None]]:
+    """Yield what `analyse` gives for the channel or, with "all", for each channel in turn."""
+    audio = recording.whole(MAX_RESPONSE_S)
+    chosen = response_channel(audio) if channel is None else channel
+    for each in range(len(audio.channels)) if chosen == "all" else [chosen]:
+        measurement, analysis = analyse(recording.file, audio, each, third_octave)
+        message = measurement.message or recording.damage
+        yield replace(measurement, message=message, track=recording.track, tracks=recording.tracks.total), analysis
 
 
 def analyse(

@@ -14,9 +14,9 @@ os.environ.update(OMP_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
 import torch
 from visqol.numba_accel import has_numba
 
-from roomacoustics.audio import decode
+from roomacoustics.audio import Recording, decode
 from roomacoustics.memory import keep_freed_memory
-from roomacoustics.studies.quality.assessment import assess, assess_files
+from roomacoustics.studies.quality.assessment import assess, assess_recordings
 from roomacoustics.studies.quality.attack import Attack
 from roomacoustics.studies.quality.labelling import visqol_mos
 from roomacoustics.studies.quality.manifest import read_pairs
@@ -34,7 +34,7 @@ def main() -> None:
     jobs = {
         f"visqol-python {'with' if has_numba() else 'without'} numba": lambda _, signals: visqol_mos(*signals),
         "roomacoustics, aligning too": lambda paths, signals: assess(network, *(Reader("", [s].copy) for s in signals)),
-        "roomacoustics, decoding and aligning too": lambda paths, _: assess_files(network, *paths),
+        "roomacoustics, decoding and aligning too": lambda paths, _: assess_recordings(network, *map(Recording, paths)),
     }
     times_s: dict[str, list[float]] = {name: [] for name in jobs}
     rises, attack = [], Attack()

@@ -17,10 +17,9 @@ from helpers import RATE, read_csv, run_process, talk_in_room, write_coded
 
 import roomacoustics
 from roomacoustics import estimate
-from roomacoustics.audio import Audio
 from roomacoustics.data.synthetic import synthesise_music
 from roomacoustics.errors import AudioError, UsageError
-from roomacoustics.estimation import estimate_blocks
+from roomacoustics.inference.listening import listen
 from roomacoustics.inference.model import Readings
 from roomacoustics.inference.silences import SilenceCutter
 from roomacoustics.targets import TARGETS
@@ -28,6 +27,7 @@ from roomacoustics.targets import TARGETS
 TALK = talk_in_room(0.6)
 TIMES_S = np.arange(10 * RATE) / RATE
 HISS = np.random.default_rng(0).standard_normal(len(TIMES_S))
+ORIGIN = ("track", "tracks", "channel", "channels")
 QUIET = np.zeros(25 * RATE)
 
 
@@ -169,7 +169,7 @@ def test_a_batch_goes_on_past_broken_files(cli, talk):
     assert [(answer["file"], answer["status"]) for answer in answers] == list(zip(names, statuses, strict=True))
     assert (outcome.status, outcome.err.count("error: ")) == (1, 7)
     assert answers[0]["rt60_s"] is None
-    assert list(answers[-1]) == ["file", "status", "seconds", *list(TARGETS)[:5], "rt60_bands_s"]
+    assert list(answers[-1]) == ["file", "status", "seconds", *list(TARGETS)[:5], "rt60_bands_s", *ORIGIN]
 
 
 def test_a_few_damaged_packets_are_left_out_and_many_are_refused(cli):
@@ -195,7 +195,8 @@ def test_a_knock_does_not_make_faint_speech_silence():
 
 
 def test_figures_go_where_they_are_sent_and_one_that_fails_stops_nothing(cli, talk):
-    Path("in/talk-estimate.png").mkdir(parents=True)
+    Path("in").mkdir()
+    Path("in/talk-estimate.png").symlink_to("absent/figure.png")
     soundfile.write("in/会議.wav", TALK, RATE)
     outcome = cli("estimate", talk, "in/会議.wav", "--plot", "in", "--csv", "rooms.csv", check=False)
     assert (outcome.status, outcome.err.count("error: talk.wav is not drawn")) == (1, 1)
@@ -255,15 +256,16 @@ def test_a_timeline_follows_a_walk_between_rooms(cli):
 def test_streaming_gives_what_the_whole_recording_gives(model, samples):
     speech = talk_in_room(0.8, 38)[:samples].astype(np.float32)
     cuts = np.sort(np.random.default_rng(samples).integers(1, samples, 5))
-    result = estimate_blocks(None, [Audio(part[None], RATE) for part in np.split(speech, cuts)], model, None)
+    result = model.pool(listen(model, np.split(speech, cuts)).readings)
     whole = model(torch.from_numpy(speech)[None])
-    assert dataclasses.astuple(result.rt60_s) == pytest.approx([float(values[0, 1]) for values in whole], rel=1e-3)
+    assert [float(values[1]) for values in result] == pytest.approx([float(values[0, 1]) for values in whole], rel=1e-3)
 
 
-def test_memory_does_not_grow_with_the_recording(model):
-    def peak_bytes(blocks):
+def test_memory_does_not_grow_with_the_recording(model, tmp_path):
+    def peak_bytes(repeats):
+        soundfile.write(tmp_path / "long.wav", np.tile([TALK, TALK[::-1]], repeats).T, RATE)
         tracemalloc.start()
-        estimate_blocks(None, (Audio(TALK.astype(np.float32)[None], RATE) for _ in range(blocks)), model, None)
+        estimate(tmp_path / "long.wav", model=model)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return peak

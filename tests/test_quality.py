@@ -12,7 +12,7 @@ import soundfile
 import torch
 from helpers import only, read_csv, replace_in
 
-from roomacoustics.data.codecs import encode
+from roomacoustics.audio.encoding import encode
 from roomacoustics.data.synthetic import synthesise_music
 from roomacoustics.errors import UserError
 from roomacoustics.studies.quality import RATE_HZ, labelling

@@ -1,14 +1,19 @@
 """Label recordings with a trained classifier."""
 
-import json
-from collections.abc import Sequence
+import argparse
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from roomacoustics.audio import find_recordings
+from roomacoustics.audio import Recording
+from roomacoustics.audio.finding import expand_folders
+from roomacoustics.cli.batch import Answer, OnProgress, run_batch
 from roomacoustics.cli.options import OptionParser
-from roomacoustics.console import progress_bar, say
+from roomacoustics.console import say
 from roomacoustics.errors import AudioError, require
+from roomacoustics.files import rounded
+from roomacoustics.reports.sources import name_source
 
 if TYPE_CHECKING:
     from roomacoustics.studies.classification.model import SoundClassifier
@@ -20,24 +25,13 @@ def run(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "--model", type=Path, required=True, help="a run, a checkpoint, or a folder that `export` wrote"
     )
-    parser.add_argument("--top", type=int, default=3, metavar="N", help="print the likeliest so many labels (3)")
+    parser.add_talker_options()
+    parser.add_argument("--top", type=int, default=3, metavar="N", help="how many of the likeliest labels to print (3)")
     parser.add_argument("--json", action="store_true", help="print one JSON object per recording, with every label")
-    options = parser.parse_intermixed_args(arguments)
+    options = parser.parse_with_paths(arguments)
     require(options.top > 0, "--top must be 1 or more")
-    classifier, files, has_failed = _load(options.model), find_recordings(options.paths), False
-    with progress_bar("Classifying", len(files)) as show:
-        for done, file in enumerate(files):
-            answer = _answer(file, classifier)
-            if options.json:
-                print(json.dumps(answer), flush=True)
-            elif answer["status"] == "ok":
-                likeliest = list(answer["probabilities"].items())[: options.top]
-                print(f"{file}: {', '.join(f'{label} {share:.0%}' for label, share in likeliest)}", flush=True)
-            if answer["status"] != "ok":
-                has_failed = True
-                say(f"error: {answer['message']}")
-            show(done, 1)
-    return int(has_failed)
+    answer = partial(_answer, _load(options.model), options)
+    return run_batch("Classifying", expand_folders(options.paths), answer, _refuse, options.json)
 
 
 def _load(source: Path) -> "SoundClassifier":
@@ -56,14 +50,18 @@ def _load(source: Path) -> "SoundClassifier":
     return classifier_of(path, read_checkpoint(path))
 
 
-def _answer(file: Path, classifier: "SoundClassifier") -> dict[str, Any]:
-    from roomacoustics.inference.recordings import RecordingFile, mono_stream
+def _answer(
+    classifier: "SoundClassifier", options: argparse.Namespace, file: Path, on_progress: OnProgress
+) -> Iterator[Answer]:
+    recording = Recording(file, track=options.track, on_progress=on_progress)
+    shares = rounded(recording.hear(partial(classifier.classify, file), options.channel))
+    label, share = next(iter(shares.items()))
+    fields = {"file": str(file), "status": "ok", "label": label, "probability": share, "probabilities": shares}
+    fields |= {**recording.origin, "message": recording.damage}
+    likeliest = ", ".join(f"{label} {share:.0%}" for label, share in list(shares.items())[: options.top])
+    yield Answer(fields, partial(print, f"{name_source(file, fields)}: {likeliest}", flush=True))
 
-    try:
-        shares = classifier.classify(file, mono_stream(RecordingFile(file)))
-    except AudioError as error:
-        nothing = dict.fromkeys(("label", "probability", "probabilities"))
-        return {"file": str(file), "status": error.code, "message": str(error), **nothing}
-    rounded = {label: round(share, 4) for label, share in shares.items()}
-    label = next(iter(rounded))
-    return {"file": str(file), "status": "ok", "label": label, "probability": rounded[label], "probabilities": rounded}
+
+def _refuse(file: Path, error: AudioError) -> Answer:
+    nothing = dict.fromkeys(("label", "probability", "probabilities", "track", "tracks", "channel", "channels"))
+    return Answer({"file": str(file), "status": error.code, "message": str(error), **nothing})

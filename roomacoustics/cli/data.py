@@ -9,6 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from roomacoustics.cli.options import OptionParser
+from roomacoustics.cli.plotting import Plotter
 from roomacoustics.console import say
 from roomacoustics.corpora.collection import Collection
 from roomacoustics.corpora.collections import COLLECTIONS
@@ -63,9 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     check = actions.add_parser("check", parents=[corpus], help="count what a corpus holds and find its faults")
     check.set_defaults(action=_check)
     check.add_argument("folder", nargs="?", type=Path, metavar="FOLDER", help="the same as --root")
-    check.add_argument(
-        "--plot", type=Path, default=Path("corpus-rooms.png"), metavar="FILE", help="volume against RT60 (%(default)s)"
-    )
+    check.add_argument("--plot", type=Path, metavar="FILE", help="volume against RT60 (corpus-rooms.png)")
     check.add_argument("--json", action="store_true", help="print one JSON object")
 
     actions.add_parser("render", help="write training or test clips with their labels")
@@ -142,16 +141,14 @@ def _check(options: argparse.Namespace) -> int:
     # Here, because SciPy and matplotlib would slow the other actions down.
     from roomacoustics.corpora.checking import check_corpus
     from roomacoustics.reports.corpus_figure import draw_rooms
-    from roomacoustics.reports.images import IMAGE_SUFFIXES, save_figure
     from roomacoustics.reports.terminal import print_findings
 
-    require(options.plot.suffix.lower() in IMAGE_SUFFIXES, f"--plot must end in one of {', '.join(IMAGE_SUFFIXES)}")
+    plotter = Plotter.for_one_image(options.plot)
     findings = check_corpus(options.folder or options.root)
     if options.json:
         print(json.dumps({"status": "ok" if findings.is_sound else "faulty", **asdict(findings)}))
     else:
         print_findings(findings)
     if findings.rooms_by_collection:
-        save_figure(draw_rooms(findings.rooms_by_collection), options.plot)
-        say(f"Drew {options.plot}")
+        plotter.save(draw_rooms(findings.rooms_by_collection), "corpus", "rooms")
     return int(not findings.is_sound)

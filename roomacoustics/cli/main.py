@@ -1,4 +1,4 @@
-"""The dispatcher. It imports a command only when it is called, so that help comes at once."""
+"""The program's entry point. It imports a command only when that is called, so that help comes at once."""
 
 import argparse
 import importlib
@@ -28,7 +28,7 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # For names that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may lack a file name's letters.
     command = _parser().parse_args(arguments[:1]).command
     try:
         return importlib.import_module(f"roomacoustics.cli.{command}").run(arguments[1:])

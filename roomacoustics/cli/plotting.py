@@ -1,19 +1,23 @@
-"""The `--plot` option that `measure` and `estimate` share."""
+"""The `--plot` option, which saves figures without ever replacing a user's own file."""
 
 import argparse
+import hashlib
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
-from roomacoustics.audio import find_files
+from roomacoustics.audio.finding import RECORDING_SUFFIXES, RESPONSE_SUFFIXES, find_files, is_audio
 from roomacoustics.console import say
-from roomacoustics.errors import UserError
+from roomacoustics.errors import UserError, require
+from roomacoustics.files import write_bytes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MAX_STEM_CHARACTERS = 160
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
+_MAX_STEM_BYTES = 160
+_MAX_IMAGE_BYTES = 2**27
 
 
 def add_plot_option(parser: argparse.ArgumentParser, subject: str) -> None:
@@ -28,42 +32,72 @@ def add_plot_option(parser: argparse.ArgumentParser, subject: str) -> None:
 
 
 def settle_plot_option(
-    parser: argparse.ArgumentParser, options: argparse.Namespace, arguments: Sequence[str], inputs: frozenset[str]
+    parser: argparse.ArgumentParser, options: argparse.Namespace, arguments: Sequence[str], responses: bool = False
 ) -> None:
-    """Leave `options.plot` a place to draw into, and `options.paths` not empty. `inputs` are their suffixes."""
-    where = options.plot
-    before = itertools.takewhile(lambda argument: not argument.startswith("--p"), arguments)
-    is_destination = set(map(Path, before)) & set(options.paths) or (where == Path() and options.paths)
-    if where is True:
-        options.plot = Path()
-    # In `--plot hall.wav` and `--plot rooms/`, the path is an input. In `hall.wav --plot rooms/` it is not.
-    elif where and (where.suffix.lower() in inputs or (not is_destination and any(find_files(where, inputs)))):
-        options.paths.insert(0, where)
-        options.plot = Path()
+    """Make `options.plot` a `Plotter` or None, and move the path after `--plot` to the inputs if it is one.
+
+    In `--plot hall.wav` and `--plot rooms/`, that path is an input. In `hall.wav --plot rooms/`, it is not.
+    """
+    where = Path() if options.plot is True else options.plot
+    if isinstance(options.plot, Path):
+        before = itertools.takewhile(lambda argument: not argument.startswith("--p"), arguments)
+        is_destination = set(map(Path, before)) & set(options.paths) or (where == Path() and options.paths)
+        is_named_as_audio = where.suffix.lower() in RECORDING_SUFFIXES | RESPONSE_SUFFIXES
+        files = find_files(where) if where.is_dir() and not is_destination else [where]
+        if is_named_as_audio or any(is_audio(file, responses) for file in files):
+            options.paths.insert(0, where)
+            where = Path()
     if not options.paths:
         parser.error("give at least one file or folder")
+    options.plot = where and Plotter(where)
 
 
 class Plotter:
-    """Saves a command's figures so that none replaces another."""
+    """Saves a command's figures in a folder or under one name, so that none replaces another.
+
+    Raises:
+        UserError: If `where` is a file that is not an earlier figure of ours.
+    """
 
     def __init__(self, where: Path) -> None:
-        self.where = where
-        self.taken: set[Path] = set()
+        self._is_image = where.suffix.lower() in IMAGE_SUFFIXES and not where.is_dir()
+        if not where.is_dir() and not _may_replace(where):
+            raise UserError(f"{where}: exists and is not a figure of ours, so it is kept; give --plot another name")
+        self._where = where
+        self._taken: set[Path] = set()
 
-    def save(self, figure: "Figure", source: Path, ending: str) -> bool:
-        """Whether it could be written. In a folder, it is named after the file that it shows."""
-        from roomacoustics.reports.images import IMAGE_SUFFIXES, save_figure
+    @classmethod
+    def for_one_image(cls, path: Path | None) -> Self:
+        """Save under an image's name or, without one, in the working folder."""
+        is_image = path is None or path.suffix.lower() in IMAGE_SUFFIXES
+        require(is_image, f"--plot must end in one of {', '.join(IMAGE_SUFFIXES)}")
+        return cls(path or Path())
 
-        name = f"{source.stem[:_MAX_STEM_CHARACTERS]}-{ending}.png"
-        path = self.where if self.where.suffix.lower() in IMAGE_SUFFIXES else self.where / name
-        numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
-        path = next(candidate for candidate in itertools.chain([path], numbered) if candidate not in self.taken)
-        self.taken.add(path)
-        try:
-            save_figure(figure, path)
-        except (OSError, UserError) as error:
-            say(f"error: {source} is not drawn: {error}")
-            return False
+    def save(self, figure: "Figure", name: str, ending: str) -> None:
+        """Save a figure, in a folder as `name-ending.png`. A name that is taken gets a number."""
+        from roomacoustics.reports.images import image_bytes
+
+        stem = name.encode(errors="replace")[:_MAX_STEM_BYTES].decode(errors="ignore")
+        path = self._where if self._is_image else self._where / f"{stem}-{ending}.png"
+        candidates = itertools.chain([path], (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2)))
+        path = next(each for each in candidates if each not in self._taken and _may_replace(each))
+        self._taken.add(path)
+        image = image_bytes(figure, path.suffix[1:].lower())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_bytes(path, image + _seal(image))
         say(f"Drew {path}")
-        return True
+
+
+def _seal(image: bytes) -> bytes:
+    """Return the line that ends each of our figures, and that readers of every image format ignore.
+
+    It holds a hash, so that a figure which the user has annotated no longer counts as ours.
+    """
+    return f"\n<!-- roomacoustics {hashlib.sha256(image).hexdigest()[:16]} -->\n".encode()
+
+
+def _may_replace(path: Path) -> bool:
+    if not path.is_file() or path.stat().st_size > _MAX_IMAGE_BYTES:
+        return not path.exists()
+    content = path.read_bytes()
+    return not content or content.endswith(_seal(content[: -len(_seal(b""))]))

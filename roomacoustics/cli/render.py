@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from roomacoustics.audio import wav_bytes
+from roomacoustics.audio.encoding import wav_bytes
 from roomacoustics.cli.configs import explain, resolve_configs
 from roomacoustics.cli.parsing import ParseError, Parser
 from roomacoustics.console import with_progress

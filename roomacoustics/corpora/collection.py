@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from roomacoustics.audio import RESPONSE_SUFFIXES, find_files
+from roomacoustics.audio.finding import RESPONSE_SUFFIXES, find_files
 from roomacoustics.corpora.manifest import Manifest
 
 MB, GB = 10**6, 10**9

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from roomacoustics.audio import AUDIO_SUFFIXES, RESPONSE_SUFFIXES, find_files
+from roomacoustics.audio import find_audio
 from roomacoustics.console import with_progress
 from roomacoustics.corpora.collection import Collection, Found
 from roomacoustics.corpora.manifest import (
@@ -70,7 +70,7 @@ def group_by_folder(path: Path, folder: Path) -> str:
 
 
 def _find_own(manifest: Manifest, group: str | None, volume_m3: float | None, folder: Path) -> Iterator[Found]:
-    for path in find_files(folder, RESPONSE_SUFFIXES if manifest == RESPONSES else AUDIO_SUFFIXES):
+    for path in find_audio(folder, responses=manifest == RESPONSES):
         yield Found(manifest, path, group or group_by_folder(path, folder), volume_m3, is_stated=group is not None)
 
 

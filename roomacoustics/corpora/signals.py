@@ -1,8 +1,13 @@
-"""A manifest entry's audio as training hears it: one channel, at 16 kHz and near full scale."""
+"""Reading a manifest entry's audio as training hears it: one channel, at 16 kHz and near full scale."""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from roomacoustics.audio import MAX_RECORDING_S, MAX_RESPONSE_S, SAMPLE_RATE_HZ, decode, pick_channel, resample
+from roomacoustics.audio import MAX_RECORDING_S, MAX_RESPONSE_S, SAMPLE_RATE_HZ, Audio, Recording, resample
+from roomacoustics.audio.choosing import response_channel, strongest_talker
+from roomacoustics.audio.samples import pick_channel
+from roomacoustics.console import say
 from roomacoustics.corpora.manifest import Entry
 from roomacoustics.errors import AudioError
 
@@ -10,20 +15,24 @@ _SHORTEST_RECORDING_S = 0.1
 
 
 def read_response(entry: Entry) -> np.ndarray:
-    return _read(entry, entry.channel or 0, MAX_RESPONSE_S)
+    """Read the entry's channel or, if it names none, the first that holds a response."""
+    return _read(entry, response_channel, MAX_RESPONSE_S)
 
 
 def read_recording(entry: Entry) -> np.ndarray:
-    """By default the strongest channel, since a mean of channels can cancel itself."""
-    signal = _read(entry, entry.channel, MAX_RECORDING_S)
+    """Read the entry's channel or, if it names none, the strongest that holds a talker or music."""
+    signal = _read(entry, strongest_talker, MAX_RECORDING_S)
     if len(signal) < _SHORTEST_RECORDING_S * SAMPLE_RATE_HZ:
         raise AudioError(f"{entry.path} is shorter than {_SHORTEST_RECORDING_S} s")
     return signal - signal.mean()  # An offset would count as signal in the SNR.
 
 
-def _read(entry: Entry, channel: int | None, max_s: float) -> np.ndarray:
-    channels, rate_hz = decode(entry.path, max_s)
-    signal = pick_channel(entry.path, channels, int(channels.var(axis=1).argmax()) if channel is None else channel)
+def _read(entry: Entry, choose_channel: Callable[[Audio], int], max_s: float) -> np.ndarray:
+    recording = Recording(entry.path)
+    audio = recording.whole(max_s)
+    if recording.damage:
+        say(recording.damage)
+    signal = pick_channel(entry.path, audio.channels, choose_channel(audio) if entry.channel is None else entry.channel)
     if not np.ptp(signal):
         raise AudioError(f"{entry.path} is silent", "silent")
-    return resample(signal / np.abs(signal).max(), rate_hz)
+    return resample(signal / np.abs(signal).max(), audio.sample_rate_hz)

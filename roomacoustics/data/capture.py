@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from roomacoustics.audio import SAMPLE_RATE_HZ
+from roomacoustics.audio.encoding import decode_bytes, encode
 from roomacoustics.data.augmentation import colouring_gains
 
 _CODEC_FRAME = 512
@@ -102,9 +103,7 @@ def transform_code(clip: Tensor, snr_db: float) -> Tensor:
 
 def opus_code(clip: Tensor, bit_rate: int, application: str) -> Tensor:
     """Through Opus itself. At low rates it models the voice, which no rounding of spectra resembles."""
-    from roomacoustics.data.codecs import decode, encode  # Here, so that other captures train without PyAV.
-
     peak, options = clip.abs().max().clamp_min(1e-12), {"application": application, "compression_level": "3"}
     coded = encode((0.5 * clip / peak).cpu().numpy(), SAMPLE_RATE_HZ, "libopus", "ogg", bit_rate, options)
-    samples = decode(coded, SAMPLE_RATE_HZ, "ogg")[0]
+    samples = decode_bytes(coded, SAMPLE_RATE_HZ, "ogg")[0]
     return torch.from_numpy(np.resize(samples, len(clip))).to(clip.device) * 2 * peak

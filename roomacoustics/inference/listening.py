@@ -1,4 +1,4 @@
-"""From blocks of a recording as it was saved to a model's readings, in memory that does not grow with its length."""
+"""Running a model over a streamed recording, in memory that does not grow with its length."""
 
 import array
 from collections.abc import Iterable
@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from roomacoustics.audio import SAMPLE_RATE_HZ, Audio
+from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.inference.model import Readings, RoomModel
-from roomacoustics.inference.recordings import mono_stream
 from roomacoustics.inference.silences import SilenceCutter
 
 MIN_RECORDING_S = 1.0
@@ -17,28 +16,30 @@ _WINDOWS_PER_BATCH = 8
 
 
 class Heard(NamedTuple):
+    """What a model made of each window of one recording."""
+
     seconds: float
     sound_s: float
-    """Without the long silences."""
+    """This is the length without the long silences."""
     readings: Readings
-    """(windows, targets). There are no windows if the sound is too short."""
+    """Each has the shape (windows, targets). There are no windows if the sound is too short."""
     times_s: np.ndarray
-    """(3, windows): each window's start, centre and end in the recording."""
+    """The three rows hold each window's start, centre and end in the recording."""
 
 
 @torch.inference_mode()
-def listen(model: RoomModel, blocks: Iterable[Audio]) -> Heard:
-    """The readings are those of `model.read` on the whole recording, less its long silences."""
+def listen(model: RoomModel, signal: Iterable[np.ndarray]) -> Heard:
+    """Give what `model.read` would for the whole signal, less its long silences. It comes in parts, at 16 kHz."""
     hop, window = model.hop_samples, model.window_samples
-    # One flat array, since small tensors kept between large ones would fragment the heap.
+    # The numbers go into one flat array, since small tensors kept between large ones would fragment the heap.
     numbers, cutter = array.array("f"), SilenceCutter()
     pending, samples = np.empty(0, np.float32), 0
 
-    def read(signal: np.ndarray) -> None:
+    def read(part: np.ndarray) -> None:
         with torch.autocast("cpu", enabled=False):
-            numbers.extend(torch.cat(model.read(torch.from_numpy(signal)[None]), -1).flatten().tolist())
+            numbers.extend(torch.cat(model.read(torch.from_numpy(part)[None]), -1).flatten().tolist())
 
-    for piece in cutter.cut(mono_stream(blocks)):
+    for piece in cutter.cut(signal):
         pending, samples = np.concatenate([pending, piece]), samples + len(piece)
         # A whole window is held back, in case the last one must reach into what came before it.
         while len(pending) >= _WINDOWS_PER_BATCH * hop + window:

@@ -16,10 +16,10 @@ class Interval:
 
 @dataclass(frozen=True, kw_only=True)
 class Quantities:
-    """Each is None if the model does not give it, or if `status` is not `ok`."""
+    """The estimated values. Each is None if the model does not give it, or if `status` is not `ok`."""
 
     status: str
-    """`ok`, or a code that `message` explains."""
+    """This is `ok`, or a code that `message` explains."""
     message: str | None = None
     volume_m3: Interval | None = None
     rt60_s: Interval | None = None
@@ -27,7 +27,7 @@ class Quantities:
     c80_db: Interval | None = None
     drr_db: Interval | None = None
     rt60_bands_s: dict[str, Interval] | None = None
-    """By the octave's centre in Hz, such as "500"."""
+    """The keys are the octaves' centres in Hz, such as "500"."""
 
     def interval(self, target: str) -> Interval | None:
         bands = {band.name: str(band_hz) for band_hz, band in BAND_RT60.items()}
@@ -36,14 +36,22 @@ class Quantities:
 
 @dataclass(frozen=True, kw_only=True)
 class Stretch(Quantities):
+    """The estimate from one step of a timeline."""
+
     start_s: float
     end_s: float
 
 
 @dataclass(frozen=True, kw_only=True)
 class Estimate(Quantities):
-    """Of a whole recording."""
+    """The estimate from a whole recording."""
 
     file: str | None
     seconds: float | None = None
+    track: int | None = None
+    """This audio track was heard, out of `tracks`. Tracks and channels are counted from 0."""
+    tracks: int | None = None
+    channel: int | None = None
+    """This channel of the track was heard, out of `channels`."""
+    channels: int | None = None
     timeline: tuple[Stretch, ...] | None = None

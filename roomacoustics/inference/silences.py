@@ -15,17 +15,17 @@ _MIN_SILENT_FRAMES = 50
 
 
 class SilenceCutter:
-    """Silence is half a second or more that lies 50 dB below the sound in the half minute around it."""
+    """Removes each stretch of half a second or more that lies 50 dB below the sound in the half minute around it."""
 
     def __init__(self) -> None:
         self.samples = 0
-        """Given so far."""
+        """This many samples have been given to `cut` so far."""
         self._kept = 0
         self._starts = [(0, 0)]
-        """Where each unbroken piece starts, in what is kept and in the recording."""
+        """Each pair says where an unbroken piece starts in what is kept, and where in the recording."""
 
     def cut(self, signal: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        """`signal` comes in parts of any length, at 16 kHz."""
+        """Yield the pieces between the silences. The signal comes in parts of any length, at 16 kHz."""
         before, block, powers = np.empty(0), np.empty(0, np.float32), np.empty(0)
         for following in itertools.chain(_blocks(signal), [block]):
             after = _frame_powers(following)
@@ -35,7 +35,7 @@ class SilenceCutter:
             before, block, powers = powers, following, after
 
     def times_s(self, kept_samples: np.ndarray) -> np.ndarray:
-        """When these samples of what was kept come in the recording."""
+        """Turn positions in what was kept into times in the recording."""
         kept, original = np.array(self._starts).T
         piece = np.searchsorted(kept, kept_samples, side="right") - 1
         return (kept_samples - kept[piece] + original[piece]) / SAMPLE_RATE_HZ
@@ -68,7 +68,7 @@ def _frame_powers(block: np.ndarray) -> np.ndarray:
 def _silent_frames(powers: np.ndarray) -> np.ndarray:
     if len(powers) < _MIN_SILENT_FRAMES:
         return np.zeros(len(powers), bool)
-    # The level that is reached for half a second in all, which a knock is not.
+    # A level must be reached for half a second in all, so that a knock does not make faint speech count as silence.
     loud = np.partition(powers, -_MIN_SILENT_FRAMES)[-_MIN_SILENT_FRAMES]
     starts_silence = sliding_window_view(powers <= loud * 10 ** (-_SILENT_BELOW_DB / 10), _MIN_SILENT_FRAMES).all(1)
     return np.convolve(starts_silence, np.ones(_MIN_SILENT_FRAMES)) > 0

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from roomacoustics.inference.results import Estimate, Interval
-from roomacoustics.reports.estimates import TIMELINE_TARGETS, format_value
+from roomacoustics.reports.estimates import TIMELINE_TARGETS, format_value, heading
 from roomacoustics.reports.images import COLOUR, label_log_axis, literal
 from roomacoustics.targets import BAND_RT60, C50, C80, DRR, RT60, VOLUME, Target
 
@@ -15,11 +15,11 @@ _PANELS = ((VOLUME,), (RT60, *BAND_RT60.values()), (C50, C80, DRR))
 
 
 def draw_estimate(estimate: Estimate) -> Figure:
-    """The whole recording in a row of panels and, below them, its timeline if it has one."""
+    """Draw the whole recording's estimates in a row of panels, and any timeline below them."""
     panels = [known for targets in _PANELS if (known := [t for t in targets if estimate.interval(t.name)])]
     over_time = [target for target in TIMELINE_TARGETS if estimate.timeline and estimate.interval(target.name)]
     figure = Figure(figsize=(10, 3.6 + 1.5 * len(over_time)), dpi=130, layout="constrained")
-    figure.suptitle(f"{literal(str(estimate.file))} ({estimate.seconds:.1f} s), with 90% intervals")
+    figure.suptitle(f"{literal(heading(estimate))}, with 90% intervals")
     parts: Any = figure.subfigures(2, height_ratios=[3.6, 1.5 * len(over_time)]) if over_time else [figure]
     row = parts[0].subplots(1, len(panels), squeeze=False, width_ratios=[len(targets) + 0.3 for targets in panels])[0]
     for axes, targets in zip(row, panels, strict=True):

@@ -1,34 +1,49 @@
-"""An `Estimate` as a table for people, as JSON and as CSV."""
+"""An `Estimate` as a table for people, as JSON and as rows of CSV."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, astuple
 from typing import Any
 
 from roomacoustics.console import print_table
+from roomacoustics.files import rounded
 from roomacoustics.inference.results import Estimate, Interval, Quantities
+from roomacoustics.reports.sources import name_source
 from roomacoustics.targets import BAND_RT60, C50, C80, DRR, RT60, TARGETS, VOLUME, Target
 
-CSV_COLUMNS: list[Any] = [
-    *("file", "status", "start_s", "end_s"),
-    *(f"{name}{part}" for name in TARGETS for part in ("", "_low", "_high")),
-    "message",
-]
 TIMELINE_TARGETS = (VOLUME, RT60, C50, DRR)
 
 
 def json_object(estimate: Estimate) -> dict[str, Any]:
-    return _plain({"file": None, "status": None, "message": None, "seconds": None, **asdict(estimate)})
+    """Return the estimate's fields, without a message or a timeline where there is none."""
+
+    def present(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+        return {name: value for name, value in fields if value is not None or name not in ("message", "timeline")}
+
+    fields = asdict(estimate, dict_factory=present)
+    return rounded({name: fields[name] for name in ("file", "status", "message", "seconds") if name in fields} | fields)
 
 
-def csv_rows(estimate: Estimate) -> list[list[Any]]:
-    """The whole recording, with no start, then each stretch of its timeline."""
+def csv_rows(estimate: Estimate, targets: Sequence[str], model: str) -> list[dict[str, Any]]:
+    """Return a row for the whole recording, which has no start, and one for each stretch of its timeline.
+
+    The usual targets have their columns whether the model gives them or not. Its other `targets` follow them.
+    """
     spans: list[tuple[Quantities, float | None, float | None]] = [(estimate, None, estimate.seconds)]
     spans += [(stretch, stretch.start_s, stretch.end_s) for stretch in estimate.timeline or ()]
     rows = []
     for part, start_s, end_s in spans:
-        intervals = [part.interval(name) for name in TARGETS]
-        numbers = [number for interval in intervals for number in (astuple(interval) if interval else [None] * 3)]
-        rows.append(_plain([estimate.file, part.status, start_s, end_s, *numbers, part.message]))
-    return rows
+        row: dict[str, Any] = {"file": estimate.file, "status": part.status, "start_s": start_s, "end_s": end_s}
+        for name in [*TARGETS, *targets]:
+            numbers = astuple(interval) if (interval := part.interval(name)) else (None, None, None)
+            row.update(zip((name, f"{name}_low", f"{name}_high"), numbers, strict=True))
+        rows.append(
+            row | {"message": part.message, "track": estimate.track, "channel": estimate.channel, "model": model}
+        )
+    return rounded(rows)
+
+
+def heading(estimate: Estimate) -> str:
+    return name_source(estimate.file, vars(estimate), f"{estimate.seconds:.1f} s")
 
 
 def print_estimate(estimate: Estimate) -> None:
@@ -37,7 +52,7 @@ def print_estimate(estimate: Estimate) -> None:
         for target in (VOLUME, RT60, *BAND_RT60.values(), C50, C80, DRR)
         if (interval := estimate.interval(target.name))
     ]
-    print_table(f"{estimate.file} ({estimate.seconds:.1f} s)", ("", "Estimate", "90% interval"), rows)
+    print_table(heading(estimate), ("", "Estimate", "90% interval"), rows)
     if estimate.timeline:
         targets = [target for target in TIMELINE_TARGETS if estimate.interval(target.name)]
         print_table(
@@ -48,7 +63,7 @@ def print_estimate(estimate: Estimate) -> None:
 
 
 def format_value(value: float, target: Target) -> str:
-    """No more digits than the model can tell."""
+    """Format a value with no more digits than the model can tell."""
     if target == VOLUME:
         return f"{float(f'{value:.2g}'):,.10g}"
     return f"{value:.2f}" if target.is_logarithmic else f"{value:z.1f}"
@@ -70,12 +85,3 @@ def _cell(part: Quantities, target: Target) -> str:
 def _clock(time_s: float) -> str:
     minutes, seconds = divmod(round(time_s), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-
-
-def _plain(value: Any) -> Any:
-    """Rounded, and without a message or a timeline where there is none."""
-    if isinstance(value, dict):
-        return {k: _plain(item) for k, item in value.items() if item is not None or k not in ("message", "timeline")}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return round(value, 4) if isinstance(value, float) else value

@@ -12,7 +12,7 @@ import numpy as np
 from lightning.pytorch.loggers import WandbLogger
 from matplotlib.figure import Figure
 
-from roomacoustics.audio import wav_bytes
+from roomacoustics.audio.encoding import wav_bytes
 from roomacoustics.console import say
 from roomacoustics.errors import require
 from roomacoustics.files import write_bytes

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from roomacoustics.audio import MAX_RECORDING_S, SAMPLE_RATE_HZ, require_limits
+from roomacoustics.audio import MAX_RECORDING_S, SAMPLE_RATE_HZ, Recording
+from roomacoustics.audio.samples import require_limits
 from roomacoustics.console import say
 from roomacoustics.corpora.contents import content_digests
 from roomacoustics.corpora.manifest import Entry
@@ -181,14 +182,15 @@ def _rms(clip: np.ndarray) -> float:
 
 def _decode(entry: Entry) -> Signal:
     """As `classify` does, so that both hear the same."""
-    # Here, so that prepared banks train where PyAV is not installed.
-    from roomacoustics.inference.recordings import RecordingFile, mono_stream
 
-    blocks, samples = [], 0
-    for block in mono_stream(RecordingFile(entry.path)):
-        blocks.append(block)
-        require_limits(entry.path, 1, samples := samples + len(block), SAMPLE_RATE_HZ, MAX_RECORDING_S)
-    signal = np.concatenate(blocks)
+    def collect(stream: Iterable[np.ndarray]) -> np.ndarray:
+        blocks, samples = [], 0
+        for block in stream:
+            blocks.append(block)
+            require_limits(entry.path, 1, samples := samples + len(block), SAMPLE_RATE_HZ, MAX_RECORDING_S)
+        return np.concatenate(blocks)
+
+    signal = Recording(entry.path).hear(collect)
     return Signal(to_pcm16(signal) if signal.any() else signal.astype(np.int16), {"peak": float(np.abs(signal).max())})
 
 

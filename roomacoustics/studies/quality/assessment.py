@@ -1,37 +1,34 @@
-"""The score of two recordings of any length, rate and delay, in bounded memory."""
+"""Scoring a degraded recording against its reference, at any length, rate and delay, in bounded memory."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import torch
 
+from roomacoustics.audio import Recording
 from roomacoustics.errors import AudioError
-from roomacoustics.inference.recordings import RecordingFile
 from roomacoustics.studies.quality import EXCERPT_SAMPLES, RATE_HZ
 from roomacoustics.studies.quality.alignment import MIN_S, align, follow
 from roomacoustics.studies.quality.features import energy
 from roomacoustics.studies.quality.network import QualityNetwork, matching_gain
-from roomacoustics.studies.quality.signals import Reader, mid_channel
+from roomacoustics.studies.quality.signals import Reader, open_reader
 
 
 @dataclass(frozen=True)
 class Assessment:
     mos: float
     seconds: float
-    """How much was scored."""
+    """This much of the two recordings was scored."""
     delay_s: float
-    """Of the degraded recording, at its start."""
+    """The degraded recording lags this far behind the reference at its start."""
     notes: list[str]
 
 
-def assess_files(network: QualityNetwork, reference: Path, degraded: Path) -> Assessment:
-    first, second = RecordingFile(reference), RecordingFile(degraded)
-    result = assess(
-        network, Reader(reference, lambda: mid_channel(first)), Reader(degraded, lambda: mid_channel(second))
-    )
-    result.notes.extend(
-        f"{file.path} has damaged packets, which were left out" for file in (first, second) if file.damaged_packets
-    )
+def assess_recordings(
+    network: QualityNetwork, reference: Recording, degraded: Recording, channel: int | None = None
+) -> Assessment:
+    """Score one channel of both recordings or, by default, the mean of their channels."""
+    result = assess(network, open_reader(reference, channel), open_reader(degraded, channel))
+    result.notes.extend(recording.damage for recording in (reference, degraded) if recording.damage)
     return result
 
 
@@ -41,19 +38,20 @@ def assess(network: QualityNetwork, reference: Reader, degraded: Reader) -> Asse
     samples, summed, energies = 0, torch.zeros(1), torch.zeros(2, 1, dtype=torch.float64)
     while (length := _next_window(reference, degraded, is_first=not samples)) >= MIN_S * RATE_HZ:
         powers = [network.front_end(torch.from_numpy(each.take(length))[None]) for each in (reference, degraded)]
-        # By all that has been heard, or a window of silence would hide the noise in it.
+        # Levels are matched over all that has been heard, or a window of silence would hide the noise in it.
         energies += torch.stack([energy(each) for each in powers])
         summed = summed + length * network.summarise(powers[0], powers[1], matching_gain(*energies).float())
         samples += length
     if not samples:
         raise AudioError(f"{reference.name} and {degraded.name} have less than {MIN_S} s in common", "too_short")
-    is_partial = reference.taken - samples + len(reference.peek(RATE_HZ)) >= RATE_HZ
-    note = f"only {samples / RATE_HZ:.1f} s of {reference.name} are in {degraded.name}, and were scored"
-    return Assessment(float(network.score(summed / samples)), samples / RATE_HZ, delay / RATE_HZ, [note] * is_partial)
+    notes = []
+    if reference.taken - samples + len(reference.peek(RATE_HZ)) >= RATE_HZ:
+        notes.append(f"only {samples / RATE_HZ:.1f} s of {reference.name} are in {degraded.name}, and were scored")
+    return Assessment(float(network.score(summed / samples)), samples / RATE_HZ, delay / RATE_HZ, notes)
 
 
 def _next_window(reference: Reader, degraded: Reader, is_first: bool) -> int:
-    """Its length, once it is aligned. The last one takes in a remainder that is too short to score."""
+    """Align the next window and return its length. The last one takes in a remainder that is too short to score."""
     most = EXCERPT_SAMPLES + 2 * MIN_S * RATE_HZ
 
     def available() -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.signal
 
-from roomacoustics.data.codecs import decode, encode
+from roomacoustics.audio.encoding import decode_bytes, encode
 from roomacoustics.errors import UserError
 from roomacoustics.studies.quality import RATE_HZ
 
@@ -57,7 +57,7 @@ class Condition(NamedTuple):
         if self.codec == HE_AAC:
             return _through_he_aac(signal, self.kbit_per_s)
         encoder, writer, reader = _ENCODERS[self.codec]
-        return decode(encode(signal, RATE_HZ, encoder, writer, 1000 * self.kbit_per_s), RATE_HZ, reader)[0]
+        return decode_bytes(encode(signal, RATE_HZ, encoder, writer, 1000 * self.kbit_per_s), RATE_HZ, reader)[0]
 
 
 def has_he_aac() -> bool:
@@ -72,7 +72,7 @@ def _through_he_aac(signal: np.ndarray, kbit_per_s: int) -> np.ndarray:
     command += f" -b:a {kbit_per_s}k -f adts -"
     done = subprocess.run(command.split(), input=signal.astype("<f4").tobytes(), capture_output=True)
     if not done.returncode:
-        decoded, profile = decode(done.stdout, RATE_HZ, "aac")
+        decoded, profile = decode_bytes(done.stdout, RATE_HZ, "aac")
         if profile.startswith("HE-AAC"):
             return decoded
     cause = done.stderr.decode(errors="replace").strip() if done.returncode else f"it wrote {profile}"

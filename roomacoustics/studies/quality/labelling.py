@@ -12,21 +12,20 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from roomacoustics.audio import RECORDING_SUFFIXES, find_files
+from roomacoustics.audio import Recording, find_audio
+from roomacoustics.audio.encoding import encode
 from roomacoustics.corpora.importing import group_by_folder
 from roomacoustics.corpora.manifest import Entry, Manifest, group_key, read_entries, seeded_split
 from roomacoustics.corpora.table import append_rows
-from roomacoustics.data.codecs import encode
 from roomacoustics.errors import AudioError, UserError
 from roomacoustics.files import digest, hash_file, write_bytes
-from roomacoustics.inference.recordings import RecordingFile
 from roomacoustics.parallel import in_parallel
 from roomacoustics.studies.quality import EXCERPT_S, EXCERPT_SAMPLES, RATE_HZ
 from roomacoustics.studies.quality.alignment import find_delay
 from roomacoustics.studies.quality.conditions import Condition
 from roomacoustics.studies.quality.excerpts import read_excerpt
 from roomacoustics.studies.quality.manifest import PAIRS
-from roomacoustics.studies.quality.signals import Reader, mid_channel
+from roomacoustics.studies.quality.signals import open_reader
 
 REFERENCES = Manifest("clips", "group", "artist or speaker")
 _MIN_RMS = 1e-3
@@ -76,7 +75,7 @@ class Labeller:
         if (folder / REFERENCES.file_name).exists():
             return read_entries(folder, REFERENCES)
         own = [(self.root / name).resolve() for name in ("references", "coded")]
-        files = [path for path in find_files(folder, RECORDING_SUFFIXES) if path.resolve().parent not in own]
+        files = [path for path in find_audio(folder) if path.resolve().parent not in own]
         if not files:
             raise UserError(f"{folder}: holds no audio; give a folder with a subfolder for each artist or speaker")
         groups = [group_by_folder(path, folder) for path in files]
@@ -137,7 +136,7 @@ def _visqol() -> Any:
 
 
 def _excerpts(path: Path, key: str) -> Iterator[tuple[str, np.ndarray]]:
-    reader, start_s = Reader(path, lambda: mid_channel(RecordingFile(path))), 0
+    reader, start_s = open_reader(Recording(path)), 0
     while len(excerpt := reader.take(EXCERPT_SAMPLES)) == EXCERPT_SAMPLES:
         if excerpt.std() >= _MIN_RMS:
             yield f"{key}_{start_s}", excerpt

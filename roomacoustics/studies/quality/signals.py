@@ -1,20 +1,17 @@
-"""Audio as ViSQOL takes it: the mean of the channels at 48 kHz."""
+"""Reading audio as ViSQOL takes it: one signal at 48 kHz."""
 
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from roomacoustics.audio import Audio
-from roomacoustics.inference.recordings import resampled
+from roomacoustics.audio import Audio, Recording
+from roomacoustics.audio.resampling import resample_stream
+from roomacoustics.audio.samples import pick_channel
 from roomacoustics.studies.quality import RATE_HZ
 
 
-def mid_channel(blocks: Iterable[Audio]) -> Iterator[np.ndarray]:
-    return resampled((Audio(channels.mean(0, keepdims=True), rate_hz) for channels, rate_hz in blocks), RATE_HZ)
-
-
 class Reader:
-    """A recording's blocks, read in pieces of any length. `open_blocks` gives them from the start."""
+    """Gives a streamed signal in pieces of any length. Each call of `open_blocks` streams it from the start."""
 
     held: np.ndarray
     taken: int
@@ -24,7 +21,7 @@ class Reader:
         self._restart()
 
     def peek(self, samples: int) -> np.ndarray:
-        """Fewer only at the end."""
+        """Return the next samples without moving on. There are fewer only at the end of the signal."""
         while len(self.held) < samples and (block := next(self.blocks, None)) is not None:
             self.held = np.concatenate([self.held, block]) if len(self.held) else block
         return self.held[:samples]
@@ -42,3 +39,14 @@ class Reader:
 
     def _restart(self) -> None:
         self.blocks, self.held, self.taken = iter(self.open_blocks()), np.empty(0, np.float32), 0
+
+
+def open_reader(recording: Recording, channel: int | None = None) -> Reader:
+    """Return a reader of one channel or, by default, of the mean of the channels."""
+
+    def blocks() -> Iterator[Audio]:
+        for channels, rate_hz in recording.blocks():
+            signal = channels.mean(0) if channel is None else pick_channel(recording.name, channels, channel)
+            yield Audio(signal[None], rate_hz)
+
+    return Reader(recording.name, lambda: resample_stream(blocks(), RATE_HZ))

@@ -1,10 +1,20 @@
-"""One channel through FFmpeg's codecs, in memory."""
+"""Encoding one channel in memory, and decoding it again to hear what the codec did to it."""
 
 import io
 from typing import Any
 
-import av
 import numpy as np
+
+from roomacoustics.audio.samples import SAMPLE_RATE_HZ
+
+
+def wav_bytes(clip: np.ndarray) -> bytes:
+    """Return a clip at the models' rate as a floating-point WAV file, with its peak at -1 dB."""
+    import scipy.io.wavfile
+
+    file = io.BytesIO()
+    scipy.io.wavfile.write(file, SAMPLE_RATE_HZ, clip * (10 ** (-1 / 20) / np.abs(clip).max()))
+    return file.getvalue()
 
 
 def encode(
@@ -15,6 +25,9 @@ def encode(
     bit_rate: int = 0,
     options: dict[str, str] | None = None,
 ) -> bytes:
+    """Return the bytes of a file that holds the signal. The codec and the container go by FFmpeg's names."""
+    import av
+
     file = io.BytesIO()
     with av.open(file, "w", container) as output:
         track: Any = output.add_stream(codec, rate_hz, options, layout="mono", bit_rate=bit_rate)
@@ -24,8 +37,10 @@ def encode(
     return file.getvalue()
 
 
-def decode(coded: bytes, rate_hz: int, container: str) -> tuple[np.ndarray, str]:
-    """The signal, with whatever delay the codec adds, and the profile that the decoder found."""
+def decode_bytes(coded: bytes, rate_hz: int, container: str) -> tuple[np.ndarray, str]:
+    """Return the signal, with whatever delay the codec added, and the name of the profile that the decoder found."""
+    import av
+
     resampler = av.AudioResampler("flt", "mono", rate_hz, 10 * rate_hz)
     with av.open(io.BytesIO(coded), "r", container) as source:
         parts = [part for frame in (*source.decode(audio=0), None) for part in resampler.resample(frame)]

@@ -1,0 +1,133 @@
+"""Decoding one track of an audio or video file with FFmpeg, block by block."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from roomacoustics.audio.samples import Audio, Tracks, blaming_file, block_samples, require_finite, require_limits
+from roomacoustics.errors import AudioError
+
+# Before version 19, PyAV fails on tags that are not UTF-8 unless it is given this keyword.
+_LENIENT_TAGS: Any = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+_MAX_DAMAGED_SHARE = 0.02
+_ALWAYS_FORGIVEN_PACKETS = 2  # A cut end, or the join of two files, spoils this many.
+_PROBED_PACKETS = 8
+_MAX_AMR_PAUSE_BYTES = 6
+# In a WAV file's extensible header: 32 bits a sample, then the valid bits, the channel mask and "integer PCM".
+_PCM_IN_32_BITS = re.compile(rb"(?s)\x20\x00\x16\x00.{6}\x01\x00\x00\x00\x00\x00\x10\x00")
+
+
+class CodedFile:
+    """An open audio or video file."""
+
+    def __init__(self, path: Path, file: Any, container: av.container.InputContainer) -> None:
+        self.path, self._file, self._container = path, file, container
+        self.damaged_packets = 0
+        streams = container.streams.audio
+        decodable = [number for number, stream in enumerate(streams) if stream.codec_context]
+        if not decodable:
+            cause = "only audio in a codec that FFmpeg cannot decode; export it as WAV" if streams else "no audio"
+            raise AudioError(f"{path} holds {cause}")
+        default = [number for number in decodable if streams[number].disposition & av.stream.Disposition.default]
+        self.tracks = Tracks(len(streams), list(dict.fromkeys(default + decodable)), default)
+
+    def share_read(self) -> float:
+        return self._file.tell() / self.path.stat().st_size
+
+    def blocks(self, track: int, max_s: float | None = None) -> Iterator[Audio]:
+        """Decode a track, trusting no length in the header. A block also ends where the rate or the channels change."""
+        samples = 0
+        for (channels, rate_hz, *_), frames in itertools.groupby(self.frames(track), _form):
+            fifo, length = av.AudioFifo(), block_samples(channels, rate_hz)
+            require_limits(self.path, channels, samples, rate_hz, max_s)
+            for frame in itertools.chain(frames, [None]):
+                if frame is not None:
+                    frame.pts = None  # The FIFO refuses times that jump.
+                    fifo.write(frame)
+                if (frame is None or fifo.samples >= length) and (joined := fifo.read()):
+                    samples += joined.samples
+                    require_limits(self.path, channels, samples, rate_hz, max_s)
+                    block = _to_array(joined)
+                    require_finite(self.path, block)
+                    yield Audio(block, rate_hz)
+        if not samples:
+            raise AudioError(f"{self.path} is empty", "empty")
+
+    def frames(self, track: int) -> Iterator[av.AudioFrame]:
+        """Decode a track's packets. A few may be damaged: they are counted, and their gaps are filled."""
+        stream = self._container.streams.audio[track]
+        decode = self._decoder(stream.codec_context)
+        whole, gap, failure, previous = 0, 0, None, None
+        for packet in self._container.demux(stream):
+            try:
+                frames = decode(packet)
+            except av.FFmpegError as error:
+                gap += 1
+                # AMR marks a pause with tiny packets, which FFmpeg cannot decode although nothing is wrong with them.
+                if not (stream.codec_context.name.startswith("amr") and packet.size <= _MAX_AMR_PAUSE_BYTES):
+                    self.damaged_packets, failure = self.damaged_packets + 1, error
+                continue
+            whole += bool(packet.size)
+            for frame in frames:
+                if gap and previous is not None:
+                    # Repeating the quieter neighbour keeps later sound in time, and adds no false onset or decay.
+                    yield from [min(previous, frame, key=lambda each: _to_array(each).std())] * gap
+                gap, previous = 0, frame
+                yield frame
+        if failure and (not whole or self.damaged_packets > _ALWAYS_FORGIVEN_PACKETS + _MAX_DAMAGED_SHARE * whole):
+            raise failure
+
+    def _decoder(self, codec: Any) -> Callable[[av.Packet], Iterable[Any]]:
+        """Return the track's own decoder, except for integer PCM that leaves some of its 32 bits unused.
+
+        FFmpeg goes by the valid bits there, and so reads 24 in 32 as floating point and 16 in 32 as two samples.
+        """
+        is_padded = codec.name in ("pcm_s16le", "pcm_s24le") and codec.bit_rate == 32 * codec.rate * codec.channels
+        if is_padded:
+            with self.path.open("rb") as file:
+                is_padded = bool(_PCM_IN_32_BITS.search(file.read(2**16)))
+        if not is_padded and codec.name != "pcm_f24le":
+            return av.Packet.decode
+        integers: Any = av.CodecContext.create("pcm_s32le", "r")
+        integers.layout, integers.rate = codec.layout, codec.rate
+        return integers.decode
+
+
+@contextmanager
+def open_coded(path: Path) -> Iterator[CodedFile]:
+    # FFmpeg gets an open file, because it would read a name such as "a:b.wav" as a protocol. With no protocol
+    # allowed, a playlist cannot send it to other files or hosts.
+    with (
+        blaming_file(path, av.FFmpegError),
+        path.open("rb") as file,
+        av.open(file, "r", options={"protocol_whitelist": "none"}, **_LENIENT_TAGS) as container,
+    ):
+        yield CodedFile(path, file, container)
+
+
+def is_decodable(path: Path) -> bool:
+    """Tell whether the start of a file decodes without a fault. FFmpeg opens some files that only look like audio."""
+    with open_coded(path) as coded:
+        frames = list(itertools.islice(coded.frames(coded.tracks.usable[0]), _PROBED_PACKETS))
+        return bool(frames) and not coded.damaged_packets
+
+
+def _form(frame: av.AudioFrame) -> tuple[int, int, str, str]:
+    return frame.layout.nb_channels, frame.rate, frame.layout.name, frame.format.name
+
+
+def _to_array(frame: av.AudioFrame) -> np.ndarray:
+    """Return float32 samples of the shape (channels, samples), with full scale at 1."""
+    # FFmpeg only interleaves here, since its conversions of type stop at 64 channels.
+    parts = av.AudioResampler(format=frame.format.packed).resample(frame)
+    samples = parts[0].to_ndarray().reshape(-1, frame.layout.nb_channels).T
+    if samples.dtype.kind == "f":
+        return samples.astype(np.float32)
+    scaled = samples.astype(np.float32) / 2.0 ** (8 * samples.itemsize - 1)
+    return scaled - 1 if samples.dtype.kind == "u" else scaled

@@ -1,0 +1,73 @@
+"""Searching folders for audio."""
+
+import mimetypes
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from roomacoustics.audio.response_formats import response_reader
+from roomacoustics.console import say
+from roomacoustics.errors import AudioError
+
+_AUDIO = ".aac .aif .aifc .aiff .amb .au .caf .flac .m4a .mp3 .oga .ogg .opus .qta .rf64 .w64 .wav .wave .wma .wv"
+_OTHERS = ".3g2 .3gp .ac3 .amr .avi .flv .m2ts .m4b .m4v .mka .mkv .mov .mp2 .mp4 .mpeg .mpg .mts .ogv .ts .webm .wmv"
+RECORDING_SUFFIXES = frozenset(f"{_AUDIO} {_OTHERS}".split())
+RESPONSE_SUFFIXES = frozenset(f"{_AUDIO} .mat .sofa".split())
+
+
+def find_files(folder: Path, suffixes: frozenset[str] | None = None) -> Iterator[Path]:
+    """Yield the files at any depth in order of name, or only those with one of the suffixes.
+
+    Hidden files, such as macOS leaves in archives, are left out.
+    """
+    visited = set()
+    for parent, folders, names in os.walk(folder, onerror=_report_unlisted, followlinks=True):
+        if (real := Path(parent).resolve()) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        yield from (path for path in paths if suffixes is None or path.suffix.lower() in suffixes)
+
+
+def find_audio(folder: Path, responses: bool = False) -> list[Path]:
+    """Return the files at any depth that `is_audio` accepts, and say how many others were passed over."""
+    found: list[Path] = []
+    others: list[Path] = []
+    for path in find_files(folder):
+        (found if is_audio(path, responses) else others).append(path)
+    if len(others) == 1:
+        say(f"Passed over 1 file that is not audio: {others[0]}")
+    elif others:
+        say(f"Passed over {len(others)} files that are not audio, such as {others[0]}")
+    return found
+
+
+def expand_folders(paths: Iterable[Path], responses: bool = False) -> list[Path]:
+    """Replace each folder by its audio files. A folder that has none stays, so that reading it reports the fault."""
+    return [file for path in paths for file in (path.is_dir() and find_audio(path, responses)) or [path]]
+
+
+def is_audio(path: Path, responses: bool = False) -> bool:
+    """Tell whether a file is named like audio, or else can be decoded as audio.
+
+    The name is enough, so that a broken recording is reported and not passed over. With `responses`, the formats that
+    hold only impulse responses count too.
+    """
+    if path.suffix.lower() in (RESPONSE_SUFFIXES if responses else RECORDING_SUFFIXES):
+        return True
+    # FFmpeg would decode each photo in full before finding no sound in it.
+    if not path.is_file() or (mimetypes.guess_type(path)[0] or "").startswith("image/"):
+        return False
+    from roomacoustics.audio.decoding import is_decodable
+
+    try:
+        return responses if response_reader(path) else is_decodable(path)
+    except AudioError:
+        return False
+
+
+def _report_unlisted(error: OSError) -> None:
+    if isinstance(error, PermissionError):
+        say(f"Passed over {error.filename}, which cannot be searched ({error.strerror})")
