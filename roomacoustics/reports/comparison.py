@@ -1,17 +1,23 @@
-"""Several runs' results side by side, as tables of text."""
+"""Setting several runs' results side by side, with paired intervals for their differences."""
 
+import functools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from roomacoustics.errors import UserError
+from roomacoustics.files import write_text
+from roomacoustics.reports.figures import draw_comparison
+from roomacoustics.reports.page import render_page
 from roomacoustics.reports.report import Table
 from roomacoustics.reports.results import MIN_ROOMS_FOR_INTERVAL, Results, format_number, metric_titles
 from roomacoustics.targets import Target
 
+MARKDOWN, PAGE = "comparison.md", "comparison.html"
 _RESAMPLES = 10_000
 _SETTINGS = {
     "split": "splits",
@@ -27,7 +33,7 @@ _COSTS = {"parameters": 1, "multiply_accumulates": 1e6, "peak_bytes": 1e6}
 
 @dataclass(frozen=True)
 class Comparison:
-    """Each target has a table of its own, with those runs that estimate it."""
+    """Runs that were scored on the same clips. For each target, the first run that estimates it is the reference."""
 
     runs: Mapping[str, Results]
 
@@ -80,11 +86,20 @@ class Comparison:
         columns = ["Run", measure, "Paired 95% interval", "Verdict"]
         return Table(f"{target.title}, against {first}", columns, rows) if rows else None
 
-    def tables(self, target: Target) -> Iterator[Table]:
-        yield from filter(None, (self.scores(target), self.differences(target)))
+    @functools.cached_property
+    def tables(self) -> dict[str, list[Table]]:
+        """The scores and the differences under each target's name. They are kept, since resampling takes time."""
+        return {t.name: [table for table in (self.scores(t), self.differences(t)) if table] for t in self.targets}
 
     def all_tables(self) -> list[Table]:
-        return [self.costs(), *(table for target in self.targets for table in self.tables(target))]
+        return [self.costs(), *(table for tables in self.tables.values() for table in tables)]
+
+    def write(self, folder: Path) -> None:
+        """Write the tables as Markdown, and the tables with their figures as a web page."""
+        figures = {target.name: draw_comparison(self.runs_with(target), target) for target in self.targets}
+        folder.mkdir(parents=True, exist_ok=True)
+        write_text(folder / MARKDOWN, self.markdown())
+        write_text(folder / PAGE, render_page("comparison", comparison=self, figures=figures))
 
     def markdown(self) -> str:
         lines = []
@@ -111,6 +126,7 @@ def paired_difference(reference: Results, other: Results, target: Target) -> tup
 
 
 def _difference(first: Results, second: Results, target: Target) -> str | None:
+    """What differs between the conditions of two scorings, as a plural noun, or None if they are alike."""
     for key, plural in _SETTINGS.items():
         if (one := first.metrics.get(key)) != (other := second.metrics.get(key)):
             return f"{plural} ({one or 'not recorded'} and {other or 'not recorded'})"

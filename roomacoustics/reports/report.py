@@ -1,4 +1,4 @@
-"""What scoring any model writes and prints."""
+"""The files and tables that `validate` and `test` make for a model of any kind."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -25,12 +25,12 @@ class Report:
     metrics: dict[str, Any]
     predictions: list[dict[str, Any]]
     tables: list[Table]
-    """For the terminal."""
+    """These are printed in the terminal."""
     figures: Mapping[str, "Figure"]
-    """For W&B."""
+    """These are logged to W&B."""
     page: str
 
     def write(self, folder: Path) -> None:
         write_csv(folder / PREDICTIONS, self.predictions)
         write_text(folder / PAGE, self.page)
-        write_json(folder / METRICS, self.metrics, indent=2)  # Last, since it marks a scoring as finished.
+        write_json(folder / METRICS, self.metrics, indent=2)  # It goes last, as it marks a scoring as finished.

@@ -128,6 +128,7 @@ class Results:
 
 
 def read_results(folder: Path) -> Results:
+    """Read a scoring's metrics.json and predictions.csv, and check that the two belong together."""
     try:
         metrics = json.loads((folder / METRICS).read_bytes())
         if metrics["format_version"] != METRICS_FORMAT_VERSION:
@@ -138,13 +139,22 @@ def read_results(folder: Path) -> Results:
             results = Results(
                 metrics, [{k: _parsed(k, cell) for k, cell in row.items()} for row in csv.DictReader(file)]
             )
-        if any(len(results.pairs(target).labels) != metrics[target.name]["clips"] for target in results.targets):
-            raise ValueError("their counts of clips differ")
+        if not all(_scores_follow_from_predictions(results, target) for target in results.targets):
+            raise UserError(f"{folder}: its {METRICS} and {PREDICTIONS} are not of one scoring; score the run again")
     except (KeyError, TypeError, ValueError, csv.Error) as error:
         raise UserError(
             f"{folder}: {METRICS} or {PREDICTIONS} is not as it was written ({error}); score the run again"
         ) from error
     return results
+
+
+def _scores_follow_from_predictions(results: Results, target: Target) -> bool:
+    """Whether the predictions give the stated count of clips and the stated errors, to the digits that they keep."""
+    pairs, scores = results.pairs(target), results.metrics[target.name]
+    errors = pairs.errors(target)
+    rounding = 2e-6 * (1 if target.is_logarithmic else np.abs([pairs.labels, pairs.estimates]).max())
+    stated, actual = [scores["mae"], scores["mse"] ** 0.5], [errors.mean(), np.mean(errors**2) ** 0.5]
+    return len(errors) == scores["clips"] and np.allclose(stated, actual, rtol=1e-6, atol=rounding)
 
 
 def _parsed(column: str, cell: str) -> str | float | None:
