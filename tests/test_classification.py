@@ -226,7 +226,11 @@ def test_speakers_are_cut_into_stretches_that_do_not_overlap(corpus):
 
 def test_the_shared_manifests_have_their_labels_and_only_published_speakers(shared):
     manifests = [*(shared / f"classes/{task}.csv" for task in CLASS_TASKS[:3]), shared / "corpus/speech.csv"]
-    assert [len({each.label for each in read_examples(path)}) for path in manifests] == [8, 7, 10, 225]
+    *tasks, speech = map(read_csv, manifests)
+    published = {row["speaker"] for row in speech if row["speaker_label"] != "model-labelled"}
+    assert published < {row["speaker"] for row in speech}
+    expected = [*({row["label"] for row in rows} for rows in tasks), published]
+    assert [{each.label for each in read_examples(path)} for path in manifests] == expected
 
 
 def imported(cli, name, files, manifest, extras=()):

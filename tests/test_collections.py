@@ -16,7 +16,9 @@ from helpers import read_csv
 
 from roomacoustics.corpora.collections import COLLECTIONS
 from roomacoustics.corpora.collections.openair import _IDS_BY_KEYWORD, _SPACES
-from roomacoustics.corpora.manifest import MANIFESTS, read_entries
+from roomacoustics.corpora.identity import Identity
+from roomacoustics.corpora.leaks import IdentifiedResponse, bundled_training_marks, known_by_name
+from roomacoustics.corpora.manifest import MANIFESTS, Entry, read_entries, seeded_split
 
 BUT_TAIL = "MicID01/SpkID01_20170910_T/01"
 SLR28 = "RIRS_NOISES/real_rirs_isotropic_noises"
@@ -32,6 +34,8 @@ LAYOUTS = {
         "AIR_1_4/air_binaural_aula_carolina_1_1_1_90_3.mat": ("rirs", "air_aula_carolina", None),
         "AIR_1_4/air_phone_BT_office_hhp_1.mat": ("rirs", "air_office", 92.8),
         "AIR_1_4/air_phone_stairway2_hfrp_1.mat": ("rirs", "air_stairway", None),
+        "AIR_1_4/air_phone_lecture_hfrp_1.mat": ("rirs", "air_lecture", 370.8),
+        "AIR_1_4/air_phone_lecture1_hfrp_1.mat": ("rirs", "air_lecture1", None),
         "AIR_1_4/load_air.m": None,
     },
     "but": {
@@ -48,7 +52,11 @@ LAYOUTS = {
     "dechorate": {"": ("rirs", "dechorate_lab", 80.1)},
     "openair": {
         "b-format/a.wav": ("rirs", "openair_central_hall_york", 8000),
-        "central-hall-university-york/stereo/b.wav": ("rirs", "openair_central_hall_york", 8000),
+        "central-hall-university-york/mono/hall_omni.wav": ("rirs", "openair_central_hall_york", 8000),
+        "central-hall-university-york/mono/hall_cardioid.wav": None,
+        "central-hall-university-york/stereo/b.wav": None,
+        "spokane-womans-club/stereo/club_ir.wav": ("rirs", "openair_spokane_womans_club", 1600),
+        "stairway-university-york/stereo/stairwell_ORTF.wav": None,
         "examples/mono/singing.wav": None,
     },
     "mit": {"Audio/h001_Bedroom_65txts.wav": ("rirs", "mit_h001", None)},
@@ -58,6 +66,7 @@ LAYOUTS = {
     },
     "rwcp": {
         f"{SLR28}/air_type1_air_binaural_office_1_1.wav": ("rirs", "air_office", 92.8),
+        f"{SLR28}/air_type1_air_phone_lecture1_hhp.wav": ("rirs", "air_lecture1", None),
         f"{SLR28}/RVB2014_type1_rir_smallroom1_far_angla.wav": ("rirs", "reverb_smallroom1", None),
         f"{SLR28}/RWCP_type1_rir_circle_e1b_imp110.wav": ("rirs", "rwcp_echo_room", None),
         f"{SLR28}/RWCP_type2_rir_cirline_ofc_imp090.wav": ("rirs", "rwcp_ofc", None),
@@ -190,6 +199,21 @@ def test_a_room_from_two_collections_has_one_id_volume_and_split(download):
     download("rwcp", members_of("rwcp"))()
     offices = [row for row in read_csv("corpus/rirs.csv") if "office" in row["room"].lower()]
     assert [(row["room"], row["volume_m3"], row["split"]) for row in offices] == [("AIR_Office", "95", "val")] * 4
+
+
+def test_the_bundled_models_training_rooms_are_downloaded_into_train(download):
+    names = [f"h{number:03}" for number in range(1, 60)]
+    download("mit", {f"Audio/{name}_Place.wav": name.encode() for name in names})()
+    download("air", {f"air_phone_{room}_hhp_1.mat": room.encode() for room in ("kitchen", "corridor", "bathroom")})()
+    splits = {row["room"]: row["split"] for row in read_csv("corpus/rirs.csv")}
+    trained = [room for room in splits if known_by_name([unheard(room)], bundled_training_marks())]
+    assert {"air_kitchen", "air_corridor", "air_bathroom", "mit_h001"} < set(trained)
+    assert {seeded_split(room) for room in trained} == {"train", "val", "test"}
+    assert splits == {room: "train" if room in trained else seeded_split(room) for room in splits}
+
+
+def unheard(room):
+    return IdentifiedResponse(Entry(Path(), room, "", ""), Identity())
 
 
 def test_room_ids_are_those_of_the_shared_corpus(shared):

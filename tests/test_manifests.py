@@ -3,9 +3,18 @@ from pathlib import Path
 
 import pytest
 
-from roomacoustics.corpora.manifest import RESPONSES, read_corpus, read_entries
+from roomacoustics.corpora.manifest import (
+    MANIFESTS,
+    RESPONSES,
+    numeric_columns,
+    read_corpus,
+    read_entries,
+    read_numbers,
+)
 from roomacoustics.corpora.table import MAX_ROWS
 from roomacoustics.errors import UserError
+from roomacoustics.studies.classification.manifest import read_examples
+from roomacoustics.studies.quality.manifest import read_pairs
 
 CLEAN = """path,room,volume_m3,split
 a/1.wav,Hörsaal,1200.5,train
@@ -79,6 +88,15 @@ def test_files_as_people_save_them_give_the_same_corpus(read, form, tmp_path):
         (CLEAN.replace("NA", ""), "row 3: 'room' is empty"),
         (CLEAN.replace("val\n", '"val\n'), "row 3: has a stray or unclosed quote"),
         (CLEAN.replace("volume_m3", "Room volume (m3)"), "name it volume_m3"),
+        *(
+            (CLEAN.replace("split", name), f"the column '{name}' would be ignored; name it split")
+            for name in ("splits", "Set", "subset", "Partition", "data split", "Train/Test", "spilt", "Verwendung")
+        ),
+        ("path,room,split,use\na.wav,a,,test", "the column 'use' would be ignored"),
+        ("path,room,is_test\na.wav,a,1", "name it split"),
+        ("path,room,Vol.\na.wav,a,50", "name it volume_m3"),
+        ("path,room,Channel no.\na.wav,a,1", "name it channel"),
+        ("path,room,direct\na.wav,a,unreliable", "name it direct_sound"),
         (CLEAN.replace("val\n", "dev\n"), "row 3: split 'dev' is not"),
         ("path,room,channel\na.wav,a,-1", "row 2: channel is -1"),
         ("", "no 'path' column"),
@@ -89,6 +107,31 @@ def test_files_as_people_save_them_give_the_same_corpus(read, form, tmp_path):
 def test_a_bad_manifest_is_refused_with_its_row_and_cause(read, content, message):
     with pytest.raises(UserError, match=rf"rirs\.csv.*{re.escape(message)}"):
         read(content)
+
+
+@pytest.mark.parametrize("name", [*MANIFESTS, "pairs", "examples"])
+@pytest.mark.parametrize("column", ["splits", "set", "usage"])
+def test_every_manifest_refuses_a_lookalike_of_split(tmp_path, name, column):
+    path = tmp_path / f"{name}.csv"
+    path.write_text(f"path,room,speaker,artist,group,label,reference,mos,{column}\na.wav,a,a,a,a,a,b.wav,3,test\n")
+    readers = {"pairs": lambda: read_pairs(tmp_path), "examples": lambda: read_examples(path)}
+    with pytest.raises(UserError, match=f"the column '{column}' would be ignored"):
+        readers.get(name, lambda: read_entries(tmp_path, MANIFESTS[name]))()
+
+
+def test_columns_that_only_happen_to_resemble_an_optional_one_are_ignored(read):
+    assert read("path,room,split,set,volume_m3,volume_source\na.wav,a,val,B,50,plan")[0].split == "val"
+    assert read("path,room,dataset,channels,place,settings\na.wav,test,ACE,2,train,x")[0].channel is None
+
+
+def test_any_column_can_be_read_as_numbers(read):
+    entries = read("path;room;Distance (m);channel;notes;empty\n1;7;1,5;0;2;\n2;7;;1;far;\n3;8;1,250;0;;\n")
+    assert read_numbers(entries, "distance_m") == [1.5, None, 1.25]
+    assert numeric_columns(entries) == ["Distance (m)"]
+    with pytest.raises(UserError, match="row 3: notes 'far' is not a number"):
+        read_numbers(entries, "notes")
+    with pytest.raises(UserError, match=re.escape("no column 'height_m'; its numeric columns are: Distance (m)")):
+        read_numbers(entries, "height_m")
 
 
 def test_a_speaker_or_noise_in_two_splits_is_refused_by_name(own_corpus):

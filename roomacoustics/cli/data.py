@@ -130,15 +130,20 @@ def _add(collection: Collection, folder: Path, root: Path) -> list[Imported]:
         manifest, added = imported.manifest, _count(imported.added, "file")
         groups = f" of {_count(imported.groups, manifest.group_noun)}" if imported.added and manifest != NOISE else ""
         print(f"{root / manifest.file_name}: added {added}{groups}, had {imported.already_there} already")
+        if copied := imported.placement.copied:
+            copy, original = copied[0]
+            say(f"Files with the same audio were kept in one split, such as {copy.path} and {original.path}.")
+        if rooms := imported.placement.bundled_rooms:
+            say(f"Put {_count(len(rooms), 'room')} in train, since the bundled model was trained on them.")
     return outcomes
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def _check(options: argparse.Namespace) -> int:
-    # Here, because SciPy and matplotlib would slow the other actions down.
+    # These are imported here, because SciPy and matplotlib would slow the other actions down.
     from roomacoustics.corpora.checking import check_corpus
     from roomacoustics.reports.corpus_figure import draw_rooms
     from roomacoustics.reports.terminal import print_findings

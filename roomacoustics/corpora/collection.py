@@ -15,9 +15,9 @@ MB, GB = 10**6, 10**9
 class Download:
     url: str
     max_bytes: int
-    """The most that it may take, as it comes and once unpacked."""
+    """The limit on its size, both as it is downloaded and once it is unpacked."""
     checksum: str | None = None
-    """As `md5:...` or `sha256:...`. Without one, the first download's is recorded."""
+    """It is written `md5:...` or `sha256:...`. Where none is known, that of the first download is recorded."""
 
     @property
     def file_name(self) -> str:
@@ -45,9 +45,9 @@ class Collection:
     licence: str
     credit: str
     find: Callable[[Path], Iterable[Found]]
-    """Its files at any depth below an absolute folder."""
+    """A function that finds its files at any depth below a folder, whose path must be absolute."""
     example: str = ""
-    """The path of one of its files, for when none is found."""
+    """The path of one of its files, which the message shows when none is found."""
     size: str = "shown as each file starts"
     downloads: tuple[Download, ...] = ()
 

@@ -27,7 +27,7 @@ _BLOCK_BYTES = 2**16
 
 
 class _Unreachable(UserError):
-    """The host's fault, and not one file's."""
+    """The host cannot be reached at all, so its other files are not worth trying."""
 
 
 def fetch(downloads: Sequence[Download], folder: Path, mirror: str | None = None) -> list[UserError]:

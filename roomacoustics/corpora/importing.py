@@ -20,6 +20,7 @@ from roomacoustics.corpora.manifest import (
     read_entries,
     seeded_split,
 )
+from roomacoustics.corpora.placing import Placement, place
 from roomacoustics.corpora.table import append_rows
 from roomacoustics.errors import UserError
 from roomacoustics.files import cache_folder, digest, hash_file
@@ -27,17 +28,20 @@ from roomacoustics.files import cache_folder, digest, hash_file
 
 @dataclass(frozen=True)
 class Imported:
+    """What an import added to one manifest."""
+
     manifest: Manifest
     added: int
     groups: int
-    """The rooms, speakers or artists of the added rows."""
+    """How many rooms, speakers or artists the added rows have."""
     already_there: int
+    placement: Placement
 
 
 def own_collection(
     manifest: Manifest, licence: str, credit: str, group: str | None, volume_m3: float | None
 ) -> Collection:
-    """A user's folder. Without a `group`, each subfolder is one, and so is each file outside the subfolders."""
+    """Describe a user's folder as a collection. Unless `group` names it whole, `group_by_folder` names its files."""
     return Collection(
         "own", licence, credit, functools.partial(_find_own, manifest, group, volume_m3), "any audio file"
     )
@@ -58,14 +62,14 @@ def import_collection(collection: Collection, folder: Path, root: Path) -> list[
 
 
 def manifest_path(path: Path, real_root: Path) -> str:
-    """Relative where the file is inside the folder, so that the two can move together."""
+    """The path as a manifest holds it. It is relative for a file inside the corpus, so the two can move together."""
     if str(path) != str(path).encode(errors="replace").decode():
         raise UserError(f"{path}: its name is not UTF-8, so no manifest can hold it; rename it")
     return (path.relative_to(real_root) if path.is_relative_to(real_root) else path).as_posix()
 
 
 def group_by_folder(path: Path, folder: Path) -> str:
-    """Each subfolder is a group, and so is each file outside the subfolders."""
+    """A file's room, speaker or artist: the name of its subfolder, or its own name if it lies in none."""
     return path.stem if path.parent == folder else path.relative_to(folder).parts[0]
 
 
@@ -94,15 +98,23 @@ def _add(collection: Collection, manifest: Manifest, files: list[Found], root: P
 
     real_root = root.resolve()
     rows = [_row(collection, found, source_id, real_root, groups) for found, source_id in new]
-    if rows:
-        append_rows(table, manifest.required_columns, rows)
-    return Imported(manifest, len(rows), len({row[manifest.group_column] for row in rows}), len(files) - len(rows))
+    if not rows:
+        return Imported(manifest, 0, 0, len(files), Placement([], [], set()))
+    proposed = [
+        Entry(found.path, str(row[manifest.group_column]), str(row["split"]), str(table))
+        for (found, _), row in zip(new, rows, strict=True)
+    ]
+    placement = place(manifest, entries, proposed)
+    for row, split in zip(rows, placement.splits, strict=True):
+        row["split"] = split
+    append_rows(table, manifest.required_columns, rows)
+    return Imported(manifest, len(rows), len({entry.group for entry in proposed}), len(files) - len(rows), placement)
 
 
 def _row(
     collection: Collection, found: Found, source_id: str, real_root: Path, groups: dict[str, Entry]
 ) -> dict[str, str | float | None]:
-    """A room that the corpus has already keeps its name, its split and any volume."""
+    """The cells for a new file. A room that the corpus has already keeps its name, its split and any volume."""
     row: dict[str, str | float | None] = {"path": manifest_path(found.path, real_root)}
     if found.manifest == NOISE:
         row["split"] = seeded_split(source_id)

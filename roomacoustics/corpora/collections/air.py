@@ -6,8 +6,8 @@ from pathlib import Path
 from roomacoustics.corpora.collection import GB, Collection, Download, Found, matching
 from roomacoustics.corpora.manifest import RESPONSES
 
-AIR_NAME = r"air_(?:binaural|phone)_(?:bt_)?(?P<room>aula_carolina|[a-z]+)\d?_[^/]+"
-"""A digit after the room is another position in it."""
+AIR_NAME = r"air_(?:binaural|phone)_(?:bt_)?(?P<room>aula_carolina|lecture1|[a-z]+)\d?_[^/]+"
+"""The pattern of AIR's file names. A digit after a room marks a position in it, but lecture1 is a room of its own."""
 AIR_CREDIT = "Jeub, Schaefer, Vary; RWTH Aachen IND"
 _VOLUMES_M3 = {"booth": 11.9, "office": 92.8, "meeting": 124.0, "lecture": 370.8}
 

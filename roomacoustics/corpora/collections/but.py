@@ -1,4 +1,4 @@
-"""BUT ReverbDB."""
+"""BUT ReverbDB, the responses of nine rooms from Brno University of Technology."""
 
 import re
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ def _find(folder: Path) -> Iterator[Found]:
 
 
 def _stated_volume_m3(path: Path) -> float | None:
-    """Preferred, since two of the rooms are L-shaped."""
+    """The volume in a room's env_meta.txt. It is better than one from dimensions, as two rooms are L-shaped."""
     match = (
         re.search(rb"^\$EnvVolume[ \t]+(\d+(?:[.,]\d+)?)\s*$", path.read_bytes(), re.MULTILINE)
         if path.is_file()

@@ -1,5 +1,7 @@
-"""OpenAIR. Its volumes are round numbers from the contributors."""
+"""The OpenAIR library of responses. Its volumes are round numbers from the contributors."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -34,16 +36,26 @@ _IDS_BY_KEYWORD = {
     "stairway_university": "stairway_york",
     "terrys_factory": "terrys_warehouse",
 }
+_DIRECTIONAL = re.compile(r"cardio|ortf|blumlein|binaural|(?<![a-z])xy(?![a-z])")
 
 
 def _find(folder: Path) -> Iterator[Found]:
-    # W, the omnidirectional channel of B-format, comes first.
-    for path, match in matching(folder, r"(?P<slug>[^/]+)/(b-format|stereo|mono)/.+"):
-        if "examples" not in path.relative_to(folder).parts:
+    """The omnidirectional responses. In B-format that is W, the first channel.
+
+    A stereo file is taken only for a space that has nothing else, and never if its name gives a directional pair.
+    """
+    found = defaultdict(list)
+    for path, match in matching(folder, r"(?P<slug>[^/]+)/(?P<format>b-format|stereo|mono)/.+"):
+        if "examples" not in path.relative_to(folder).parts and not _DIRECTIONAL.search(snake_case(path.stem)):
             name = snake_case(match["slug"])
             name = next((room for keyword, room in _IDS_BY_KEYWORD.items() if keyword in name), name)
             room, volume_m3 = _SPACES.get(match["slug"].lower(), (name, None))
-            yield Found(RESPONSES, path, f"openair_{room}", volume_m3)
+            found[room, match["format"].lower() == "stereo"].append(
+                Found(RESPONSES, path, f"openair_{room}", volume_m3)
+            )
+    for (room, is_stereo), files in found.items():
+        if not is_stereo or (room, False) not in found:
+            yield from files
 
 
 OPENAIR = Collection(

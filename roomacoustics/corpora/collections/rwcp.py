@@ -16,7 +16,7 @@ _PATTERN = (
 
 
 def _find(folder: Path) -> Iterator[Found]:
-    """Left out: the anechoic chamber, and type 4, whose names give no room."""
+    """The responses, without the anechoic chamber and without type 4, whose file names give no room."""
     for path, match in matching(folder, _PATTERN):
         if match["room"]:
             yield air_response(path, match["room"])
