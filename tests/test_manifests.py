@@ -124,6 +124,16 @@ def test_columns_that_only_happen_to_resemble_an_optional_one_are_ignored(read):
     assert read("path,room,dataset,channels,place,settings\na.wav,test,ACE,2,train,x")[0].channel is None
 
 
+def test_a_few_chinese_characters_are_read_as_utf_8(read):
+    lines = [
+        "path,reference,room,mos,collection,codec,kbit_per_s",
+        "a.wav,r.wav,g1,4.25,撑久巨辉撑,opus,24",
+        "b.wav,s.wav,g2,3.5,val,mp3,64",
+        "c.wav,t.wav,g3,2.1,test,aac,32",
+    ]
+    assert read("\n".join(lines))[0].collection == "撑久巨辉撑"
+
+
 def test_any_column_can_be_read_as_numbers(read):
     entries = read("path;room;Distance (m);channel;notes;empty\n1;7;1,5;0;2;\n2;7;;1;far;\n3;8;1,250;0;;\n")
     assert read_numbers(entries, "distance_m") == [1.5, None, 1.25]

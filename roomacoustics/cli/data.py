@@ -134,7 +134,7 @@ def _add(collection: Collection, folder: Path, root: Path) -> list[Imported]:
             copy, original = copied[0]
             say(f"Files with the same audio were kept in one split, such as {copy.path} and {original.path}.")
         if rooms := imported.placement.bundled_rooms:
-            say(f"Put {_count(len(rooms), 'room')} in train, since the bundled model was trained on them.")
+            say(f"Put {_count(len(rooms), 'room')} that the bundled model was trained on in train.")
     return outcomes
 
 

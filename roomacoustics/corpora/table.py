@@ -138,9 +138,11 @@ def _read_text(path: Path) -> str:
         raise UserError(f"{path}: no such file; `roomacoustics data` makes such tables")
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path}: larger than the limit of {MAX_BYTES // 2**20} MiB")
-    match = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
+    )
+    # The library may rank Windows-1252 above valid UTF-8, which would garble a few Chinese characters.
+    match = next((each for each in matches if each.encoding == "utf_8"), matches.best())
     if match is None:
         raise UserError(f"{path}: not text; save it as CSV in UTF-8")
     text = str(match)
