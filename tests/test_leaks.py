@@ -1,5 +1,6 @@
 """A room is known by its sound and its name, in a corpus, in an import and in a trained model."""
 
+import importlib.util
 import json
 import shutil
 import sys
@@ -77,6 +78,12 @@ def test_a_channel_is_found_in_another_file_but_a_shared_loopback_is_not(tmp_pat
     assert {one.group + other.group for one, other in copies(rows, rows)} == {"aa", "bb", "cc", "ac", "ca"}
 
 
+def test_the_channel_that_training_hears_is_the_one_that_a_model_remembers(tmp_path):
+    put(tmp_path / "a.wav", np.array([0 * response(1), response(1)]).T)
+    (row,) = identified([Entry(tmp_path / "a.wav", "a", "train", "")])
+    assert same_sounds([row.identity.own], [[fingerprint(response(1), RATE)]]) == [(0, 0)]
+
+
 def test_names_differ_only_by_their_letters_and_numbers():
     assert len({room_key(name) for name in ("Great Hall 2", "great_hall-2", "GreatHall2", " great - hall  2")}) == 1
     assert room_key("1-12") == room_key("1_12") != room_key("11-2")
@@ -100,8 +107,9 @@ def test_originals_are_known_as_their_collections_ship_them(real, shared):
         "air_phone_kitchen_hfrp_1.mat": "air_kitchen",
         "air_binaural_stairway_1_1_2_45.mat": "air_stairway",
         "scene9_RIR_LS1_MP1_Dodecahedron.wav": "bras_cr2_seminar_room",
-        "UniS_Room_A_BRIR_16k.sofa": "surrey_room_a",
     }
+    if importlib.util.find_spec("h5py"):
+        expected["UniS_Room_A_BRIR_16k.sofa"] = "surrey_room_a"
     originals = identified([Entry(shared / "formats" / name, name, "test", "") for name in expected])
     assert {(one.group, other.group) for one, other in copies(originals, real)} == set(expected.items())
 

@@ -17,6 +17,7 @@ import numpy as np
 from filelock import FileLock
 
 from roomacoustics.audio import MAX_RESPONSE_S, decode
+from roomacoustics.audio.choosing import response_channel
 from roomacoustics.corpora.contents import content_digests
 from roomacoustics.corpora.manifest import Entry
 from roomacoustics.errors import AudioError
@@ -85,7 +86,7 @@ def identity_of(channels: np.ndarray, rate_hz: int, channel: int = 0) -> Identit
 
 def identify(entries: Sequence[Entry]) -> list[Identity]:
     """Each row's identity. The cache keeps it under the file's content, so a file is decoded for it only once."""
-    keys = [f"{content} {entry.channel or 0}" for content, entry in zip(content_digests(entries), entries, strict=True)]
+    keys = [f"{content} {entry.channel}" for content, entry in zip(content_digests(entries), entries, strict=True)]
     memo = cache_folder() / "identities" / "responses.json"
     known = _read_memo(memo) or {}
     if any(key not in known for key in keys):
@@ -115,9 +116,11 @@ def same_sounds(first: Sequence[Sequence[str]], second: Sequence[Sequence[str]])
 def _identify_files(entries: Sequence[tuple[str, Entry]]) -> dict[str, Identity]:
     identities = {}
     for key, entry in entries:
-        with contextlib.suppress(AudioError):  # `data check` and `fit` report such a file with its row.
+        # An import takes a file that is damaged, or whose decoder is not installed. `fit` is what refuses it.
+        with contextlib.suppress(AudioError, ImportError):
             audio = decode(entry.path, MAX_RESPONSE_S)
-            identities[key] = identity_of(audio.channels, audio.sample_rate_hz, entry.channel or 0)
+            channel = response_channel(audio) if entry.channel is None else entry.channel
+            identities[key] = identity_of(audio.channels, audio.sample_rate_hz, channel)
     return identities
 
 
