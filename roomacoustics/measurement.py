@@ -1,4 +1,4 @@
-"""`roomacoustics.measure`: ISO 3382 parameters from a file or an array."""
+"""`roomacoustics.measure`, which gives the ISO 3382 parameters of an impulse response in a file or an array."""
 
 import os
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ class Measurement:
 
     file: str | None
     status: str
-    """`ok`, or a code beside a `message`."""
+    """This is `ok`, or a code that `message` explains."""
     message: str | None = None
     track: int | None = None
     tracks: int | None = None
@@ -44,10 +44,14 @@ class Measurement:
     d50: float | None = None
     ts_s: float | None = None
     drr_db: float | None = None
+    slopes_s: tuple[float, float] | None = None
+    """The early and the late reverberation time, if the decay has two slopes."""
+    slopes_note: str | None = None
+    """A sentence that names the two slopes."""
     reasons: dict[str, str] = field(default_factory=dict)
     rt60_bands_s: dict[str, float | None] = field(default_factory=dict)
     bands: dict[str, BandParameters] = field(default_factory=dict)
-    """By nominal centre frequency in Hz, such as "500"."""
+    """Each band's values, under its nominal centre frequency in Hz, such as "500"."""
 
 
 def measure(
@@ -93,7 +97,7 @@ def measure_recording(
 def analyse(
     file: str | None, audio: Audio, channel: Channel, third_octave: bool = False
 ) -> tuple[Measurement, ResponseAnalysis | None]:
-    """The measurement of one channel and, unless it was refused, the decay curves behind it."""
+    """Return the measurement of one channel and, unless it was refused, the analysis that holds its decay curves."""
     name = file or "the array"
     signal = audio.channels.mean(axis=0) if channel == "mean" else pick_channel(name, audio.channels, channel)
     about: dict = {"channel": channel, "channels": len(audio.channels), "sample_rate_hz": audio.sample_rate_hz}
@@ -106,7 +110,7 @@ def analyse(
         )
         return Measurement(file, "not_a_response", message, **about), None
 
-    analysis = ResponseAnalysis(signal, audio.sample_rate_hz)
+    analysis = ResponseAnalysis(signal, audio.sample_rate_hz, audio.channels if channel == "mean" else ())
     rt60_bands_s: dict[str, float | None] = dict.fromkeys(map(str, BAND_RT60))
     for band_hz in BAND_RT60:
         with suppress(Doubt):
@@ -114,4 +118,8 @@ def analyse(
     bands = {
         str(hz): analysis.band_parameters(band) for hz, band in (THIRD_OCTAVES if third_octave else OCTAVES).items()
     }
+    if slopes_s := analysis.slopes_s():
+        early_s, late_s = slopes_s
+        note = f"The decay has two slopes, {early_s:.2f} s and then {late_s:.2f} s, so no single RT60 describes it."
+        about |= {"slopes_s": slopes_s, "slopes_note": note}
     return Measurement(file, "ok", **about, **vars(analysis.labels()), rt60_bands_s=rt60_bands_s, bands=bands), analysis

@@ -43,7 +43,7 @@ def ours(signal: np.ndarray, rate_hz: int, bands: list[Band]) -> list:
 
 def with_pyrato(signal: np.ndarray, rate_hz: int, bands: list[Band]) -> list:
     def times_s(band: Band) -> list:
-        filtered = pyfar.Signal(band.filter(signal, rate_hz)[find_onset(signal) :], rate_hz)
+        filtered = pyfar.Signal(band.filter(signal, rate_hz)[find_onset(signal, rate_hz) :], rate_hz)
         try:
             curve = pyrato.edc.energy_decay_curve_lundeby(filtered, band.nominal_hz, time_shift=False)
             return [pyrato.parameters.reverberation_time_linear_regression(curve, T).item() for T in ("T20", "T30")]

@@ -133,14 +133,10 @@ def test_a_fade_over_the_noise_floor_gives_no_t30(length_s, faded_share):
     assert found.t20_s == pytest.approx(expected.t20_s, rel=0.05)
 
 
-def test_an_offset_changes_nothing_and_a_stray_click_gives_no_clarity():
+def test_an_offset_changes_nothing():
     clean = np.concatenate([np.zeros(RATE // 4), [1], response()])
     expected, offset = (roomacoustics.measure(signal, RATE) for signal in (clean, clean + 0.15))
     assert (offset.c50_db, offset.drr_db) == pytest.approx((expected.c50_db, expected.drr_db), abs=0.02)
-    clean[RATE // 20] = 0.12
-    clicked = roomacoustics.measure(clean, RATE)
-    assert "stray click" in clicked.reasons["c50_db"]
-    assert clicked.rt60_s == pytest.approx(expected.rt60_s, rel=0.01)
 
 
 def test_echoes_and_rumble_do_not_get_a_response_refused():

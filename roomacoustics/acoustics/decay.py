@@ -4,7 +4,6 @@ This follows Lundeby et al. (1995): find where the decay meets the noise, cut th
 put back the energy that the decay would have had beyond the cut.
 """
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +13,6 @@ MAX_NONLINEARITY = 0.075
 
 ENVELOPE_BLOCK_S = 0.01
 _BLOCKS_PER_10_DB = 5
-_FLAT_STEEPNESS, _EASING_STEEPNESS = 0.25, 0.65  # As shares of the slope so far.
-_STRAIGHT_NONLINEARITY = 0.001
 _TINY_ENERGY = 1e-30
 
 
@@ -26,7 +23,7 @@ class Line:
     start_db: float
     slope_db_per_s: float
     unexplained_share: float
-    """1 - r² of the fit: ISO 3382-2's non-linearity."""
+    """This is 1 - r² of the fit, which ISO 3382-2 calls non-linearity."""
 
     def level_db(self, time_s: float) -> float:
         return self.start_db + self.slope_db_per_s * time_s
@@ -39,6 +36,7 @@ class Line:
 
     @property
     def time_constant_s(self) -> float:
+        """The time in which the energy falls by a factor of e."""
         return self.duration_s(10 / np.log(10))
 
 
@@ -49,27 +47,36 @@ class Decay:
     remaining: np.ndarray
     """The energy that is still to come at each sample."""
     range_db: float
-    """From the loudest 10 ms down to the noise floor."""
+    """How far the noise floor lies under the loudest 10 ms."""
     late_line: Line
-    """What stands in for the decay beyond the curve's end."""
+    """The line that continues the decay beyond the curve's end."""
     envelope_db: np.ndarray
-    """The level of each `ENVELOPE_BLOCK_S`, noise and all, from the loudest."""
+    """The level of each block of `ENVELOPE_BLOCK_S`, including noise, relative to the loudest block."""
+    has_floor: bool
+    """Whether steady noise follows the decay. If not, the response stops while it is still falling."""
     sample_rate_hz: int
 
-    @functools.cached_property
+    @property
     def curve_db(self) -> np.ndarray:
         """The decay curve, which starts at 0 dB."""
-        return _db(self.remaining / self.remaining[0])
+        return decibels(self.remaining / self.remaining[0])
+
+    def sample_at(self, level_db: float) -> int:
+        """Return the first sample at which the curve has fallen to a level, or the curve's length if it never does."""
+        return len(self.remaining) - int(
+            np.searchsorted(self.remaining[::-1], self.remaining[0] * 10 ** (level_db / 10), "right")
+        )
 
     def fit(self, top_db: float, bottom_db: float) -> Line | None:
-        """The least-squares line through a part of the curve, unless the curve ends before it does."""
-        first, last = np.searchsorted(-self.curve_db, [-top_db, -bottom_db])
-        if last == len(self.curve_db):
+        """Return the least-squares line between two levels of the curve, or None if the curve ends too early."""
+        first, last = self.sample_at(top_db), self.sample_at(bottom_db)
+        if last == len(self.remaining):
             return None
-        return _fit_line(np.arange(first, last) / self.sample_rate_hz, self.curve_db[first:last])
+        levels_db = decibels(self.remaining[first:last] / self.remaining[0])
+        return _fit_line(np.arange(first, last) / self.sample_rate_hz, levels_db)
 
     def share_after(self, time_s: float) -> float | None:
-        """The share of the energy that is still to come, unless the curve has ended by then."""
+        """Return the share of the energy that comes after a time, or None if the curve has ended by then."""
         sample = round(time_s * self.sample_rate_hz)
         return float(self.remaining[sample] / self.remaining[0]) if sample < len(self.remaining) else None
 
@@ -80,48 +87,8 @@ class Decay:
         return float(shares[1:].sum() / self.sample_rate_hz + shares[-1] * self.late_line.time_constant_s)
 
 
-def length_before_fade(energy: np.ndarray, sample_rate_hz: int) -> int:
-    """How many samples precede a fade-out of the noise floor, which would pass for a far lower floor.
-
-    A fade shows as a decay that levels off and then falls again. Give the broadband energy from the onset.
-    """
-    block_s = max(ENVELOPE_BLOCK_S, len(energy) / sample_rate_hz / 400)
-    times_s, levels_db = (values[2:] for values in envelope(energy, sample_rate_hz, block_s))
-    early = _fit_between(times_s, levels_db, np.inf, levels_db.max() - 20) if len(levels_db) >= 10 else None
-    if early is None:
-        return len(energy)
-    width = max(round(early.duration_s(7) / block_s), len(levels_db) // 16, 3)
-    if len(levels_db) < 3 * width:
-        return len(energy)
-    smooth_db = np.convolve(levels_db, np.ones(width) / width, "valid")
-    slopes_db_per_s = (smooth_db[width:] - smooth_db[:-width]) / (width * block_s)
-    levels_after_db = smooth_db[width:]
-    # A steep start may be the direct sound alone, so a slope is set against the mean slope so far too.
-    mean_slopes_db_per_s = (smooth_db[:-width] - smooth_db[0]) / times_s[: len(slopes_db_per_s)]
-    steepness = slopes_db_per_s / np.minimum(np.maximum(mean_slopes_db_per_s, early.slope_db_per_s), -1e-9)
-    steepness[levels_after_db > smooth_db[0] - 25] = np.inf
-    end_db = levels_db[-max(width // 4, 2) :].mean()
-    if (is_flat := steepness < _FLAT_STEEPNESS).any():
-        floor_db = levels_after_db[is_flat.argmax()]
-        if end_db < floor_db - 3:
-            return round(times_s[np.flatnonzero(smooth_db > floor_db - 1)[-1] + width // 2] * sample_rate_hz)
-    elif steepness.min() < _EASING_STEEPNESS and _begins_straight(times_s, smooth_db):
-        # A fade that begins as the decay meets the noise leaves no flat stretch: the fall eases, then plunges.
-        # Only a decay that began straight counts, since one that sags from the start eases by itself.
-        easiest = steepness.argmin()
-        easiest_s = times_s[easiest + width + width // 2]
-        if end_db < levels_after_db[easiest] + slopes_db_per_s[easiest] * (times_s[-1] - easiest_s) - 6:
-            return round(times_s[easiest + width] * sample_rate_hz)
-    return len(energy)
-
-
-def _begins_straight(times_s: np.ndarray, smooth_db: np.ndarray) -> bool:
-    line = _fit_between(times_s, smooth_db, np.inf, smooth_db.max() - 22)
-    return line is not None and line.unexplained_share < _STRAIGHT_NONLINEARITY
-
-
 def analyse_decay(energy: np.ndarray, sample_rate_hz: int) -> Decay | None:
-    """The decay of squared samples that begin at the onset, or None if they do not decay."""
+    """Return the decay of squared samples that begin at the onset, or None if they do not decay."""
     meeting = _meet_noise(energy, sample_rate_hz)
     if meeting is None:
         return None
@@ -129,8 +96,7 @@ def analyse_decay(energy: np.ndarray, sample_rate_hz: int) -> Decay | None:
     end = int(np.clip(late_line.time_s(noise_db) * sample_rate_hz, 1, len(energy)))
     level_at_end = 10 ** (late_line.level_db(end / sample_rate_hz) / 10)
     beyond_end = level_at_end * late_line.time_constant_s * sample_rate_hz
-    # Where a floor follows, its share of the energy before the cut is known and comes off (Chu, 1978). A
-    # response that just stops has none.
+    # If a noise floor follows the decay, the same noise lies under the decay and is subtracted (Chu, 1978).
     has_floor = late_line.time_s(noise_db - 10) * sample_rate_hz < 0.9 * len(energy)
     backwards = energy[:end][::-1] - has_floor * 10 ** (noise_db / 10)
     remaining = np.cumsum(backwards)
@@ -139,34 +105,34 @@ def analyse_decay(energy: np.ndarray, sample_rate_hz: int) -> Decay | None:
     remaining = remaining[::-1] + beyond_end
     levels_db = envelope(energy, sample_rate_hz, ENVELOPE_BLOCK_S)[1]
     peak_db = float(levels_db.max())
-    return Decay(remaining, peak_db - noise_db, late_line, levels_db - peak_db, sample_rate_hz)
+    return Decay(remaining, peak_db - noise_db, late_line, levels_db - peak_db, has_floor, sample_rate_hz)
 
 
 def _meet_noise(energy: np.ndarray, sample_rate_hz: int) -> tuple[Line, float] | None:
-    """The line of the late decay and the level of the noise, each refined from the other."""
+    """Return the line of the late decay and the level of the noise, refining each from the other in turn."""
     last_tenth = int(0.9 * len(energy))
-    noise_db = float(_db(energy[last_tenth:].mean()))
-    line = _fit_between(*envelope(energy, sample_rate_hz, 3 * ENVELOPE_BLOCK_S), np.inf, noise_db + 10)
-    line = line or _fit_between(*envelope(energy, sample_rate_hz, ENVELOPE_BLOCK_S / 2), np.inf, noise_db + 10)
+    noise_db = float(decibels(energy[last_tenth:].mean()))
+    line = fit_between(*envelope(energy, sample_rate_hz, 3 * ENVELOPE_BLOCK_S), np.inf, noise_db + 10)
+    line = line or fit_between(*envelope(energy, sample_rate_hz, ENVELOPE_BLOCK_S / 2), np.inf, noise_db + 10)
     if line is None:
         return None
     for _ in range(4):
         noise_start = int(np.clip(line.time_s(noise_db - 10) * sample_rate_hz, 0, last_tenth))
-        noise_db = float(_db(energy[noise_start:].mean()))
+        noise_db = float(decibels(energy[noise_start:].mean()))
         blocks = envelope(energy, sample_rate_hz, line.duration_s(10) / _BLOCKS_PER_10_DB)
-        line = _fit_between(*blocks, noise_db + 27, noise_db + 7) or line
+        line = fit_between(*blocks, noise_db + 27, noise_db + 7) or line
     return line, noise_db
 
 
 def envelope(energy: np.ndarray, sample_rate_hz: int, block_s: float) -> tuple[np.ndarray, np.ndarray]:
-    """The centre time and mean level of consecutive blocks."""
+    """Return the time at the middle of each consecutive block, and the block's mean level in dB."""
     block = int(np.clip(block_s * sample_rate_hz, 1, len(energy)))
     count = len(energy) // block
-    levels_db = _db(energy[: count * block].reshape(count, block).mean(axis=1))
+    levels_db = decibels(energy[: count * block].reshape(count, block).mean(axis=1))
     return (np.arange(count) + 0.5) * block / sample_rate_hz, levels_db
 
 
-def _fit_between(times_s: np.ndarray, levels_db: np.ndarray, top_db: float, bottom_db: float) -> Line | None:
+def fit_between(times_s: np.ndarray, levels_db: np.ndarray, top_db: float, bottom_db: float) -> Line | None:
     """Fit the stretch after the peak in which the envelope first falls from one level to the other."""
     peak = int(levels_db.argmax())
     lowest_yet_db = np.minimum.accumulate(levels_db[peak:])
@@ -186,5 +152,6 @@ def _fit_line(times_s: np.ndarray, levels_db: np.ndarray) -> Line | None:
     return Line(float(mean_db - slope * mean_s), slope, float(1 - slope * covariance / (offsets_db @ offsets_db)))
 
 
-def _db(energy: np.ndarray) -> np.ndarray:
+def decibels(energy: np.ndarray) -> np.ndarray:
+    """Convert energy to dB, with a very low level in place of minus infinity."""
     return 10 * np.log10(np.maximum(energy, _TINY_ENERGY))

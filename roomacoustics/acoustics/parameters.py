@@ -1,6 +1,6 @@
-"""The ISO 3382 parameters of an impulse response. A doubtful one is None, never a guess.
+"""The ISO 3382 parameters of an impulse response. A value that cannot be trusted is None, with a reason.
 
-docs/measure.md defines each. Training labels and `roomacoustics measure` both come from here.
+docs/measure.md defines each parameter. Training labels and `roomacoustics measure` both come from here.
 """
 
 import functools
@@ -10,12 +10,23 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from roomacoustics.acoustics.bands import OCTAVES, Band, filter_delay_s
-from roomacoustics.acoustics.decay import MAX_NONLINEARITY, Decay, Line, analyse_decay, length_before_fade
+from roomacoustics.acoustics.clipping import is_clipped
+from roomacoustics.acoustics.decay import MAX_NONLINEARITY, Decay, Line, analyse_decay
+from roomacoustics.acoustics.early_fade import EarlyFade, find_early_fade
+from roomacoustics.acoustics.noise_fade import length_before_fade
+from roomacoustics.acoustics.onset import end_of_spikes, first_loud_sample, without_offset
+from roomacoustics.acoustics.onset import find_onset as find_onset
+from roomacoustics.acoustics.slopes import find_two_slopes_s
 from roomacoustics.targets import BAND_RT60
 
 MID_BANDS = (OCTAVES[500], OCTAVES[1000])
+_FADE_BANDS = (*MID_BANDS, OCTAVES[2000])
+_MAX_FADE_LOSS_DB = 0.5
+_MAX_SHORT_NONLINEARITY = 0.02
+_CUT_SHORT = "the response was cut short or faded out before the room had died away"
 _DIRECT_S = 0.0025
 _SHORTEST_RESPONSE_S = 0.05
+_SHORTEST_FOR_CLARITY_S = 0.15
 _MAX_BAND_RATIO = 2.2  # Neighbouring octaves that differ by more point to a hum or a failed fit.
 
 
@@ -67,22 +78,30 @@ class BandParameters:
 
 
 class Doubt(Exception):
-    """Why a quantity cannot be given."""
+    """Raised with the reason why a quantity cannot be given."""
 
 
 class ResponseAnalysis:
-    """One channel of an impulse response. A quantity's method raises `Doubt` if it cannot be trusted."""
+    """The analysis of one channel of an impulse response.
 
-    def __init__(self, response: np.ndarray, sample_rate_hz: int) -> None:
+    The method for a quantity raises `Doubt` if its value cannot be trusted. For a mean of channels, `sources` are
+    the channels themselves, since mixing hides their clipping.
+    """
+
+    def __init__(self, response: np.ndarray, sample_rate_hz: int, sources: Iterable[np.ndarray] = ()) -> None:
         self.sample_rate_hz = sample_rate_hz
-        response = np.trim_zeros(np.asarray(response, dtype=np.float64))
         self.onset = 0
+        self.is_clipped = False
+        response = np.trim_zeros(np.asarray(response, dtype=np.float64))
         if response.size and np.ptp(response):
-            response = without_offset(response)
-            response /= np.abs(response).max()
-            self.onset = find_onset(response)
+            recorded, response = response, without_offset(response)
+            start = end_of_spikes(response, sample_rate_hz)
+            self.is_clipped = any(is_clipped(signal, sample_rate_hz) for signal in [recorded[start:], *sources])
+            response = response[start:] / np.abs(response).max()
+            self.onset = first_loud_sample(response)
             response = response[: self.onset + length_before_fade(response[self.onset :] ** 2, sample_rate_hz)]
         self.response = response
+        self.duration_s = (len(response) - self.onset) / sample_rate_hz
         self._energies: dict[Band, np.ndarray] = {}
         self._decays: dict[Band, Decay | None] = {}
         self._fits: dict[tuple[Band, Span], Line | None] = {}
@@ -98,7 +117,11 @@ class ResponseAnalysis:
     def band_parameters(self, band: Band) -> BandParameters:
         """Return every value of one band."""
         quantities = {name: functools.partial(quantity, band) for name, quantity in self._quantities().items()}
-        return BandParameters(**_gather(**quantities, range_db=lambda: self.decay(band).range_db))
+        values = _gather(**quantities, range_db=lambda: self.decay(band).range_db)
+        # Keeping every third octave of a long response would take gigabytes.
+        if band not in _FADE_BANDS:
+            self._energies.pop(band, None)
+        return BandParameters(**values)
 
     def _quantities(self) -> dict[str, Callable[[Band], float]]:
         return {
@@ -112,31 +135,27 @@ class ResponseAnalysis:
         }
 
     def decay(self, band: Band, min_range_db: float = 0) -> Decay:
+        """Return a band's decay curve, if it falls far enough before it meets the noise."""
         if not band.fits(self.sample_rate_hz):
             raise Doubt("the band reaches above half the sample rate")
-        if len(self.response) - self.onset < _SHORTEST_RESPONSE_S * self.sample_rate_hz:
+        if self.duration_s < _SHORTEST_RESPONSE_S:
             raise Doubt(f"the response is shorter than {_SHORTEST_RESPONSE_S} s")
         if band not in self._decays:
-            self._energies[band] = band.filter(self.response, self.sample_rate_hz)[self.onset :] ** 2
-            self._decays[band] = analyse_decay(self._energies[band], self.sample_rate_hz)
+            self._decays[band] = analyse_decay(self._energy(band), self.sample_rate_hz)
         if (decay := self._decays[band]) is None:
             raise Doubt("no decay stands out from the noise")
         if decay.range_db < min_range_db:
             raise Doubt(f"the decay range is {int(decay.range_db)} dB, under the {min_range_db:g} dB needed")
         return decay
 
-    def timed_decay(self, band: Band, early_s: float) -> Decay:
-        """For the quantities that count time from the onset."""
-        decay = self.decay(band, _ENERGY_RATIO_MIN_RANGE_DB)
-        if band.width_hz * early_s < _MIN_BANDWIDTH_TIME:
-            raise Doubt("the band is too narrow to tell early sound from late")
-        if (decay.share_after(0.04) or 0) > 0.997:
-            raise Doubt("almost nothing follows the onset for 40 ms, so it may be a stray click")
-        return decay
-
     def fit(self, band: Band, span: Span) -> Line:
+        """Return the line through one span of a band's decay curve."""
+        decay = self.decay(band, span.min_range_db)
+        if span is EDT:
+            self._require_unclipped()
+        self._require_unfaded(band, decay.sample_at(span.bottom_db))
         if (band, span) not in self._fits:
-            self._fits[band, span] = self.decay(band, span.min_range_db).fit(span.top_db, span.bottom_db)
+            self._fits[band, span] = decay.fit(span.top_db, span.bottom_db)
         if (line := self._fits[band, span]) is None:
             raise Doubt(f"the decay range is too short: the curve meets the noise above {span.bottom_db:g} dB")
         # The direct sound makes a step in the first 10 dB of any curve, so EDT is exempt.
@@ -147,20 +166,39 @@ class ResponseAnalysis:
         return line
 
     def reverberation_span(self, band: Band) -> Span:
-        """T30, or T20 where the range is too short for it."""
-        return T30 if self.decay(band).range_db >= T30.min_range_db else T20
+        """Return the span of T30, or that of T20 if noise or a fade leaves too little of the decay for it."""
+        decay = self.decay(band)
+        has_room = decay.range_db >= T30.min_range_db and not self._is_faded(band, decay.sample_at(T30.bottom_db))
+        return T30 if has_room else T20
 
     def reverberation_fit(self, band: Band) -> Line:
-        return self.fit(band, self.reverberation_span(band))
+        """Return the line that gives a band's reverberation time."""
+        span = self.reverberation_span(band)
+        line = self.fit(band, span)
+        # A strong direct sound lets a response that was cut short pass for one with the range for T20. Its curve
+        # is then bent, and T20 is a poor stand-in for T30. Curves in the bass are too uneven to judge in this way.
+        is_short = span is T20 and band in MID_BANDS and not self.decay(band).has_floor
+        if is_short and line.unexplained_share > _MAX_SHORT_NONLINEARITY:
+            raise Doubt(_CUT_SHORT)
+        return line
 
     def band_rt60_s(self, band: Band) -> float:
+        """Return a band's T30, or its T20 if the decay is too short for T30."""
         return self.reverberation_fit(band).duration_s(60)
 
     def rt60_s(self) -> float:
+        """Return the mean reverberation time of the 500 Hz and 1 kHz octaves."""
         times_s = [self.band_rt60_s(band) for band in MID_BANDS]
         if max(times_s) > _MAX_BAND_RATIO * min(times_s):
             raise Doubt(f"the 500 Hz and 1 kHz bands disagree ({times_s[0]:.2f} and {times_s[1]:.2f} s)")
         return _mean(times_s)
+
+    def slopes_s(self) -> tuple[float, float] | None:
+        """Return the early and the late reverberation time of the two middle octaves, if they have two slopes."""
+        try:
+            return find_two_slopes_s([self.decay(band, T20.min_range_db) for band in MID_BANDS])
+        except Doubt:
+            return None
 
     def clarity_db(self, band: Band, early_s: float) -> float:
         """Return the energy before `early_s` over the energy after it.
@@ -169,15 +207,10 @@ class ResponseAnalysis:
         moves no energy from the early part to the late one.
         """
         if (band, early_s) not in self._clarities_db:
-            remaining = self.timed_decay(band, early_s).remaining
+            remaining = self._timed_decay(band, early_s).remaining
             cut = round(early_s * self.sample_rate_hz)
-            if cut >= len(remaining):
-                raise Doubt(f"the decay meets the noise within {1000 * early_s:g} ms")
-            # Once the early part has rung out, the late part is the same as in the whole filtered response. So only
-            # its start is filtered again, and the rest comes from the decay curve, which has the noise taken out.
-            rung_out = min(cut + band.ringing_samples(self.sample_rate_hz), len(remaining))
-            late_start = band.filter(self.response[self.onset + cut : self.onset + rung_out], self.sample_rate_hz)
-            late = remaining[cut] - self._energies[band][cut:rung_out].sum() + late_start @ late_start
+            self._require_unfaded(band, cut)
+            late = remaining[cut] - self._spill(band, cut, len(remaining)) if cut < len(remaining) else 0
             if late <= 0:
                 raise Doubt(f"the decay meets the noise within {1000 * early_s:g} ms")
             early = band.energy(self.response[self.onset : self.onset + cut], self.sample_rate_hz)
@@ -186,27 +219,83 @@ class ResponseAnalysis:
 
     def centre_time_s(self, band: Band) -> float:
         """Return the time from the onset to the energy's centre of gravity, without the filter's delay."""
-        time_s = self.timed_decay(band, 0.05).centre_time_s - filter_delay_s(band, self.sample_rate_hz)
-        if time_s <= 0:
+        time_s = self._timed_decay(band, 0.05).centre_time_s
+        self._require_unfaded(band, round(time_s * self.sample_rate_hz))
+        if time_s <= (delay_s := filter_delay_s(band, self.sample_rate_hz)):
             raise Doubt("the centre time is too short to tell from the band filter's delay")
-        return time_s
+        return time_s - delay_s
 
     def direct_to_reverberant_db(self, band: Band | None = None) -> float:
-        """For a band, the parts are cut and then filtered, or the filter's ringing would count as the room's."""
-        noise_start = self.onset + max(len(self.decay(mid, _ENERGY_RATIO_MIN_RANGE_DB).remaining) for mid in MID_BANDS)
+        """Return the energy within 2.5 ms of the direct peak over all later energy, in one band or in all."""
+        self._require_unclipped()
+        end = max(len(self.decay(mid, _ENERGY_RATIO_MIN_RANGE_DB).remaining) for mid in MID_BANDS)
+        self._require_unfaded(band or MID_BANDS[-1], 0)
         peak = int(np.abs(self.response).argmax())
         reach = round(_DIRECT_S * self.sample_rate_hz)
         if peak - self.onset > reach:
             raise Doubt("the strongest peak comes more than 2.5 ms after the onset")
-        parts = [self.response[max(peak - reach, 0) : peak + reach + 1], self.response[peak + reach + 1 : noise_start]]
-        direct, reverberant = (band.energy(part, self.sample_rate_hz) if band else part @ part for part in parts)
-        if not reverberant:
+        direct_part = self.response[max(peak - reach, 0) : peak + reach + 1]
+        cut = peak + reach + 1 - self.onset
+        if band is None:
+            direct, reverberant = np.sum(direct_part**2), np.sum(self.response[self.onset :][cut:end] ** 2)
+        else:
+            direct = band.energy(direct_part, self.sample_rate_hz)
+            reverberant = self._energy(band)[cut:end].sum() - self._spill(band, cut, end) if cut < end else 0
+        if reverberant <= 0:
             raise Doubt("nothing follows the direct sound")
         return float(10 * np.log10(direct / reverberant))
 
+    def _energy(self, band: Band) -> np.ndarray:
+        """Return the squared samples of a band, from the onset."""
+        if band not in self._energies:
+            self._energies[band] = band.filter(self.response, self.sample_rate_hz)[self.onset :] ** 2
+        return self._energies[band]
+
+    def _spill(self, band: Band, cut: int, end: int) -> float:
+        """Return the energy that the filter carries past a cut, in the samples up to `end`.
+
+        Taking it off gives the energy that the later part has when it is filtered alone. That is much faster than
+        filtering all of it again, since the two differ only while the filter rings.
+        """
+        end = min(cut + band.ringing_samples(self.sample_rate_hz), end)
+        alone = band.filter(self.response[self.onset :][cut:end], self.sample_rate_hz)
+        return float(self._energy(band)[cut:end].sum() - alone @ alone)
+
+    def _timed_decay(self, band: Band, early_s: float) -> Decay:
+        """Return a band's decay for a quantity that weighs the energy before `early_s` against the rest."""
+        self._require_unclipped()
+        decay = self.decay(band, _ENERGY_RATIO_MIN_RANGE_DB)
+        if band.width_hz * early_s < _MIN_BANDWIDTH_TIME:
+            raise Doubt("the band is too narrow to tell early sound from late")
+        # In a very short response that is still loud at its end, much of the late energy would be a guess.
+        if self.duration_s < _SHORTEST_FOR_CLARITY_S and decay.range_db < T30.min_range_db:
+            raise Doubt(_CUT_SHORT)
+        if (decay.share_after(0.04) or 0) > 0.997:
+            raise Doubt("almost nothing follows the onset for 40 ms, so it may be a stray click")
+        return decay
+
+    @functools.cached_property
+    def _early_fade(self) -> EarlyFade | None:
+        energies = [self._energy(band) for band in _FADE_BANDS if band.fits(self.sample_rate_hz)]
+        magnitude = np.abs(self.response[self.onset :])
+        last_clipped = int(np.flatnonzero(magnitude > 0.9 * magnitude.max())[-1]) if self.is_clipped else 0
+        return find_early_fade(energies, last_clipped, self.sample_rate_hz) if energies else None
+
+    def _is_faded(self, band: Band, sample: int) -> bool:
+        """Return whether a fade has taken a noticeable share of the energy that follows a sample."""
+        return self._early_fade is not None and self._early_fade.loss_db(self._energy(band), sample) > _MAX_FADE_LOSS_DB
+
+    def _require_unfaded(self, band: Band, sample: int) -> None:
+        if self._is_faded(band, sample):
+            raise Doubt(_CUT_SHORT)
+
+    def _require_unclipped(self) -> None:
+        if self.is_clipped:
+            raise Doubt("the response is clipped, so its loudest part is missing")
+
 
 def measure_labels(response: np.ndarray, sample_rate_hz: int) -> dict[str, float | None]:
-    """Every target but the volume, by name, as banks store them."""
+    """Return every training label that a response gives, by name. A label that cannot be trusted is None."""
     analysis = ResponseAnalysis(response, sample_rate_hz)
     octaves = [OCTAVES[band_hz] for band_hz in BAND_RT60]
     more: dict[str, Callable[[], float]]
@@ -222,19 +311,8 @@ def measure_labels(response: np.ndarray, sample_rate_hz: int) -> dict[str, float
     return {name: value for name, value in labels.items() if name != "reasons"}
 
 
-def without_offset(response: np.ndarray) -> np.ndarray:
-    """The offset is read from the tail, since a response's own mean need not be zero."""
-    return response - np.median(response[len(response) // 2 :])
-
-
-def find_onset(response: np.ndarray) -> int:
-    """The first sample within 20 dB of the peak."""
-    magnitude = np.abs(response)
-    return int(np.argmax(magnitude >= 0.1 * magnitude.max()))
-
-
 def _gather(**quantities: Callable[[], float]) -> dict:
-    """The values that can be given, and under `reasons` why the others cannot."""
+    """Return the values that can be given and, under `reasons`, why the others cannot."""
     values: dict = {"reasons": {}}
     for name, quantity in quantities.items():
         try:

@@ -9,13 +9,13 @@ import pyroomacoustics as pra
 BANDS_HZ = (125, 250, 500, 1000, 2000, 4000, 8000)
 SPEED_OF_SOUND_M_PER_S = 343.0
 
-# Groups in pyroomacoustics' table of measured materials.
+# These name groups in pyroomacoustics' table of measured materials.
 _HARD_FINISHES = ("Massive constructions and hard surfaces", "Lightweight constructions and linings", "Wood")
 _WALL_COVERINGS = ("Curtains", "Wall absorbers")
 _FLOOR_COVERINGS = ("Floor coverings", "Seating (2 seats per m2)")
 _CEILING_COVERINGS = ("Ceiling absorbers", "Wall absorbers")
 
-# How much more a talker radiates forwards than on average, roughly.
+# This is roughly how much more a talker radiates forwards than on average.
 _TALKER_DIRECTIVITY_DB = np.array([0.5, 1.5, 2.0, 3.0, 5.0, 6.0, 7.0])
 # Flexing panels, doors and furniture take bass that the table's finishes do not. Without this, rooms ring
 # 60% longer at 125 Hz than at 1 kHz, and measured ones ring about as long.
@@ -32,7 +32,7 @@ class Room:
 
     size_m: np.ndarray
     absorption: np.ndarray
-    """Energy absorbed per reflection: rows for the west, east, south and north wall, floor and ceiling."""
+    """The share of energy that a reflection absorbs, in rows for the west, east, south, north, floor and ceiling."""
     scattering: np.ndarray
     """The share of reflected energy that leaves in other directions than the mirror's."""
     air_absorption_per_m: np.ndarray
@@ -65,6 +65,7 @@ class Room:
 
 
 def draw_room(rng: np.random.Generator, volume_range_m3: tuple[float, float]) -> Room:
+    """Draw a random room whose volume lies in the given range."""
     size_m = _draw_size_m(rng, _draw_volume_m3(rng, volume_range_m3))
     talker_m, microphone_m = _draw_positions_m(rng, size_m)
     climate = pra.parameters.Physics(temperature=rng.uniform(12, 26), humidity=rng.uniform(30, 80))
@@ -83,7 +84,7 @@ def draw_room(rng: np.random.Generator, volume_range_m3: tuple[float, float]) ->
 
 
 def _draw_volume_m3(rng: np.random.Generator, range_m3: tuple[float, float]) -> float:
-    """Mostly rooms that people talk in. A flat prior teaches a model to guess far too large."""
+    """Draw a volume, favouring rooms that people talk in. A flat prior teaches a model to guess far too large."""
     while True:
         log_volume = rng.uniform(*np.log10(range_m3))
         if rng.random() < 0.15 + 0.85 * np.exp(-0.5 * ((log_volume - 2.3) / 0.75) ** 2):
@@ -100,7 +101,7 @@ def _draw_size_m(rng: np.random.Generator, volume_m3: float) -> np.ndarray:
 
 
 def _draw_absorption(rng: np.random.Generator) -> np.ndarray:
-    """Each surface is a hard finish, partly covered. One draw sets how furnished the whole room is."""
+    """Draw each surface as a hard finish that is partly covered. One number sets how furnished the whole room is."""
     furnishing = rng.lognormal(np.log(0.3), 0.75)
     surfaces = []
     for coverings, weight in [(_WALL_COVERINGS, 0.7)] * 4 + [
@@ -118,12 +119,12 @@ def _draw_absorption(rng: np.random.Generator) -> np.ndarray:
 def _materials(groups: tuple[str, ...]) -> np.ndarray:
     table = pra.parameters.materials_data["absorption"]
     spectra = [material["coeffs"] for group in groups for material in table[group].values()]
-    # Some were measured up to 4 kHz only.
+    # Some materials were measured up to 4 kHz only.
     return np.array([np.pad(spectrum, (0, len(BANDS_HZ) - len(spectrum)), "edge") for spectrum in spectra])
 
 
 def _draw_positions_m(rng: np.random.Generator, size_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Two points at head height, from half a metre to most of the room apart."""
+    """Draw a talker and a microphone at head height, between half a metre and most of the room apart."""
     low_m = np.array([_WALL_CLEARANCE_M, _WALL_CLEARANCE_M, 0.9])
     high_m = np.array([*(size_m[:2] - _WALL_CLEARANCE_M), 1.9])
     farthest_m = min(0.8 * float(np.linalg.norm(high_m - low_m)), 40)

@@ -5,19 +5,19 @@ import scipy.signal
 
 from roomacoustics.acoustics.bands import OCTAVES
 from roomacoustics.acoustics.decay import envelope
-from roomacoustics.acoustics.parameters import without_offset
+from roomacoustics.acoustics.onset import end_of_spikes, without_offset
 
 _BLOCK_S = 0.04
-_LOUD_DB = 18  # Below the loudest block.
+_LOUD_DB = 18  # A block this close to the loudest one counts as loud.
 
 
 def why_not_a_response(signal: np.ndarray, sample_rate_hz: int) -> str | None:
-    """None for a sound that starts once and then dies away. The signal must not be silent."""
+    """Return why a signal is no impulse response, or None if it starts once and dies away. It must not be silent."""
     signal = np.trim_zeros(np.asarray(signal, dtype=np.float64), "b")
-    # Rumble is no sign of anything.
-    signal = scipy.signal.sosfilt(
-        scipy.signal.butter(4, 40, "highpass", fs=sample_rate_hz, output="sos"), without_offset(signal)
-    )
+    signal = without_offset(signal)
+    signal = signal[end_of_spikes(signal, sample_rate_hz) :]
+    # Rumble can be strong in any kind of recording, so it is filtered out.
+    signal = scipy.signal.sosfilt(scipy.signal.butter(4, 40, "highpass", fs=sample_rate_hz, output="sos"), signal)
     if not signal.any():
         return None
     times_s, levels_db = envelope(signal**2, sample_rate_hz, _BLOCK_S)
@@ -38,7 +38,7 @@ def why_not_a_response(signal: np.ndarray, sample_rate_hz: int) -> str | None:
 
 
 def _rises_in_pitch(signal: np.ndarray, sample_rate_hz: int) -> bool:
-    """Whether the octaves arrive from low to high. In a real response, only the low ones can be late."""
+    """Return whether the octaves arrive from low to high. In a real response, only the low ones can be late."""
     arrivals_s = []
     for band in OCTAVES.values():
         if band.nominal_hz >= 125 and band.fits(sample_rate_hz):
@@ -49,7 +49,7 @@ def _rises_in_pitch(signal: np.ndarray, sample_rate_hz: int) -> bool:
 
 
 def _tops_db(levels_db: np.ndarray) -> list[float]:
-    """The top of each loud stretch. A dip of 6 dB parts one from the next."""
+    """Return the highest level of each loud stretch. A dip of 6 dB separates one stretch from the next."""
     tops_db: list[float] = []
     dip_db, loud_db = -np.inf, levels_db.max() - _LOUD_DB
     for level_db in levels_db.tolist():

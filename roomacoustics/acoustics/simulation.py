@@ -25,7 +25,7 @@ _SURFACES = ("west", "east", "south", "north", "floor", "ceiling")
 
 
 def simulate_response(room: Room, rng: np.random.Generator, sample_rate_hz: int) -> np.ndarray:
-    """The response as float32, from just before the direct sound until its slowest band is 70 dB down."""
+    """Return the response as float32, from just before the direct sound until its slowest band is 70 dB down."""
     direct_m = float(np.linalg.norm(room.talker_m - room.microphone_m))
     duration_s = _LEAD_S + room.eyring_rt60_s.max() * _TAIL_DROP_DB / 60 + _GUARD_S
     length = scipy.fft.next_fast_len(int(duration_s * sample_rate_hz), real=True)
@@ -47,7 +47,7 @@ def simulate_response(room: Room, rng: np.random.Generator, sample_rate_hz: int)
 
 
 def shoebox(room: Room, max_order: int, air_absorption: bool = False) -> pra.ShoeBox:
-    """The room in pyroomacoustics, at the sample rate (16 kHz) whose octave bands are `BANDS_HZ`."""
+    """Build the room in pyroomacoustics, at the sample rate (16 kHz) whose octave bands are `BANDS_HZ`."""
     materials = {
         surface: _BandedMaterial(
             {"coeffs": absorption, "center_freqs": BANDS_HZ}, {"coeffs": 0 * absorption, "center_freqs": BANDS_HZ}
@@ -64,11 +64,11 @@ def shoebox(room: Room, max_order: int, air_absorption: bool = False) -> pra.Sho
 
 class _BandedMaterial(pra.Material):
     def resample(self, octave_bands: object) -> None:
-        """It is in the room's bands already, and interpolating would take a tenth of the whole simulation."""
+        """Do nothing. The material is in the room's bands already, and interpolating takes a tenth of a simulation."""
 
 
 def _image_sources(room: Room) -> tuple[np.ndarray, np.ndarray]:
-    """The length of each mirror path, and its amplitude in each band (1 at 1 m in a free field)."""
+    """Return the length of each mirror path, and its amplitude in each band (1 at 1 m in a free field)."""
     box = shoebox(room, _IMAGE_ORDER)
     box.image_source_model()
     source = box.sources[0]
@@ -81,7 +81,7 @@ def _image_sources(room: Room) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _diffuse_envelopes(room: Room, travelled_m: np.ndarray, direct_m: float, metres_per_sample: float) -> np.ndarray:
-    """The RMS amplitude, in each band and at each sample, of the sound that the image sources leave out."""
+    """Return the RMS amplitude, in each band and at each sample, of the sound that the image sources leave out."""
     # Sound arrives from one image per room volume, each weakened by the square of its distance.
     energy_per_sample = 4 * np.pi * metres_per_sample / room.volume_m3
     loss_per_m = np.log(1e3) / (room.eyring_rt60_s * SPEED_OF_SOUND_M_PER_S)
@@ -98,7 +98,7 @@ def _diffuse_envelopes(room: Room, travelled_m: np.ndarray, direct_m: float, met
 
 
 def _join_bands(bands: np.ndarray, gains: np.ndarray, sample_rate_hz: int) -> np.ndarray:
-    """Keep each row around its own octave and add them, through crossovers that sum to one."""
+    """Filter each row to its own octave, with crossovers that sum to one, and add the rows."""
     count, length = bands.shape
     # SciPy transforms four rows at a time, and any left over one by one.
     rows = np.zeros((math.ceil(count / 4) * 4, length), np.float32)
@@ -114,7 +114,7 @@ def _join_bands(bands: np.ndarray, gains: np.ndarray, sample_rate_hz: int) -> np
 
 
 def _smear(response: np.ndarray, delay_samples: float, rng: np.random.Generator) -> np.ndarray:
-    """Through a random all-pass filter: no measured arrival is one sample long."""
+    """Pass the response through a random all-pass filter, since no measured arrival is only one sample long."""
     if not delay_samples:
         return response
     poles = np.exp(-2 / (1 + delay_samples) + 1j * rng.uniform(0, np.pi, 3))
@@ -124,5 +124,5 @@ def _smear(response: np.ndarray, delay_samples: float, rng: np.random.Generator)
 
 @functools.cache
 def _rumble_filter(sample_rate_hz: int) -> np.ndarray:
-    """Image sources are all positive, so they pile up near 0 Hz, where no talker radiates."""
+    """Return a high-pass filter. Image sources are all positive, so they pile up near 0 Hz, unlike a real talker."""
     return scipy.signal.butter(2, 50, "highpass", fs=sample_rate_hz, output="sos")

@@ -1,6 +1,7 @@
-"""The decay curves of a response, each with its fit and its noise floor."""
+"""A figure of a response's decay curves, each with its fit and its noise floor."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,6 +24,7 @@ _STYLES: dict[str, dict] = {
 
 
 def draw_decays(title: str, analysis: ResponseAnalysis, bands: Sequence[Band]) -> Figure:
+    """Draw one panel for each band that the sample rate holds."""
     bands = [band for band in bands if band.fits(analysis.sample_rate_hz)]
     rows = math.ceil(len(bands) / _COLUMNS)
     figure = Figure(figsize=(13, 1 + 2.7 * rows), dpi=110, layout="constrained")
@@ -36,7 +38,8 @@ def draw_decays(title: str, analysis: ResponseAnalysis, bands: Sequence[Band]) -
             caption = "no RT60"
             if not axes.lines:
                 axes.set(xticks=[], yticks=[], xlabel="", ylabel="")
-            axes.text(0.97, 0.97, str(doubt), transform=axes.transAxes, ha="right", va="top", fontsize=7)
+            reason = textwrap.fill(str(doubt), 40)
+            axes.text(0.97, 0.97, reason, transform=axes.transAxes, ha="right", va="top", fontsize=7)
         axes.set_title(f"{band.nominal_hz} Hz: {caption}", fontsize=10)
     handles = [Line2D([], [], label=label, **style) for label, style in _STYLES.items()]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)
@@ -44,9 +47,10 @@ def draw_decays(title: str, analysis: ResponseAnalysis, bands: Sequence[Band]) -
 
 
 def _draw_band(axes: Axes, analysis: ResponseAnalysis, band: Band) -> str:
+    """Draw a band's curves and return its caption. If it has no RT60, `Doubt` is raised after the curves are drawn."""
     decay = analysis.decay(band)
     level_times_s = (np.arange(len(decay.envelope_db)) + 0.5) * ENVELOPE_BLOCK_S
-    samples = np.linspace(0, len(decay.curve_db) - 1, 500).astype(int)
+    samples = np.linspace(0, len(decay.remaining) - 1, 500).astype(int)
     curve_times_s = samples / decay.sample_rate_hz
     axes.plot(level_times_s, decay.envelope_db, **_STYLES["Level"])
     axes.plot(curve_times_s, decay.curve_db[samples], **_STYLES["Decay curve"])

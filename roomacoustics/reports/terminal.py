@@ -30,30 +30,37 @@ _BAND_NUMBERS = {
 
 
 def print_measurement(measurement: Measurement, title: str) -> None:
+    """Print the main single numbers, a table of the bands, and why any value in them is missing."""
     summary = [
         f"{name} {_cell(value := getattr(measurement, key), decimals)}{'' if value is None else ' ' + unit}"
         for key, (name, unit, decimals) in _SINGLE_NUMBERS.items()
     ]
     print_table(
-        f"{title}\n{'   '.join(summary)}",
+        "\n".join(filter(None, [title, "   ".join(summary), measurement.slopes_note])),
         ["Band\nHz", *(f"{name}\n{unit}" for name, unit, _ in _BAND_NUMBERS.values())],
         (
             [band_hz, *(_cell(getattr(band, key), decimals) for key, (_, _, decimals) in _BAND_NUMBERS.items())]
             for band_hz, band in measurement.bands.items()
         ),
     )
-    notes = [
-        f"{_SINGLE_NUMBERS[key][0]}: {reason}" for key, reason in measurement.reasons.items() if key in _SINGLE_NUMBERS
-    ]
+    notes = [f"{names}: {reason}" for reason, names in _names_by_reason(measurement.reasons, _SINGLE_NUMBERS).items()]
+    # A fault such as clipping takes the same values from every band, so those bands share a line.
+    bands_by_note = defaultdict(list)
     for band_hz, band in measurement.bands.items():
-        names_by_reason = defaultdict(list)
-        for key, reason in band.reasons.items():
-            names_by_reason[reason].append(_BAND_NUMBERS[key][0])
-        for reason, names in names_by_reason.items():
-            listed = "" if len(names) == len(_BAND_NUMBERS) else " " + ", ".join(names)
-            notes.append(f"{band_hz} Hz{listed}: {reason}")
+        for reason, names in _names_by_reason(band.reasons, _BAND_NUMBERS).items():
+            is_whole_band = list(band.reasons.values()) == [reason] * len(_BAND_NUMBERS)
+            bands_by_note[f": {reason}" if is_whole_band else f" {names}: {reason}"].append(band_hz)
+    notes += [f"{', '.join(bands_hz)} Hz{note}" for note, bands_hz in bands_by_note.items()]
     if notes:
         print(*(f"  - {note}" for note in notes), "", sep="\n")
+
+
+def _names_by_reason(reasons: dict[str, str], quantities: dict[str, tuple[str, str, int]]) -> dict[str, str]:
+    names = defaultdict(list)
+    for key, (name, _, _) in quantities.items():
+        if key in reasons:
+            names[reasons[key]].append(name)
+    return {reason: ", ".join(listed) for reason, listed in names.items()}
 
 
 def print_findings(findings: "CorpusCheck") -> None:
