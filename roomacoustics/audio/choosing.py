@@ -4,23 +4,22 @@ Loudness cannot tell, since a dead channel may hum and a click or timecode track
 no way out: it can cancel itself, and it makes a room sound drier than any one microphone hears it.
 """
 
+import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from roomacoustics.audio.samples import Audio
+from roomacoustics.audio.samples import Audio, in_blocks
 
 _FRAME_S = 0.032
 _SURVEY_RATE_HZ = 8000
 _SPEECH_BAND_HZ = (200, 3500)
-_MIN_SYLLABLES = 1.0
-_MIN_SHARE_OF_SYLLABLES = 0.15
-_FAINT_DB = 25
+_SYLLABLE_FRAMES = 4
 _MIN_CLEAR_DB = -60
-_DRY_FALL_DB = 20
 
 
 class Source(NamedTuple):
@@ -32,21 +31,49 @@ class Source(NamedTuple):
 
 @dataclass
 class _Evidence:
-    """Sums over all that one source has played so far."""
+    """What one source has shown so far."""
 
     energy: float = 0.0
+    range_db: float = 0.0
+    """This is the most that any block's loud frames lie above its quiet ones. Clicks are too brief to count."""
     syllables: float = 0.0
-    syllable_db: float = 0.0
-    falls: float = 0.0
-    steep_falls: float = 0.0
+    """This counts the frames at which a sound starts and then lasts. A clearer start counts for more."""
+    summed_level_db: float = 0.0
+    falls: int = 0
+    steep_falls: int = 0
 
     @property
     def level_db(self) -> float:
-        return self.syllable_db / self.syllables
+        """This is the mean level of the syllables, relative to full scale."""
+        return self.summed_level_db / self.syllables
 
     @property
-    def is_dry(self) -> bool:
-        return self.steep_falls > 0.2 * self.falls
+    def dryness(self) -> float:
+        """This share of the falls in level is steeper than nearly any room's reverberation allows."""
+        return self.steep_falls / (self.falls + 1)
+
+    def add(self, signal: np.ndarray, rate_hz: int) -> None:
+        power = _power_spectra(signal, rate_hz)
+        self.energy += power.sum()
+        if len(power) < 2 * _SYLLABLE_FRAMES:
+            return
+        band = power[:, slice(*(round(edge_hz * _FRAME_S) for edge_hz in _SPEECH_BAND_HZ))]
+        # The floor hides what a rumble leaks into the band.
+        totals = band.sum(1) + 1e-3 * power.sum(1) + 1e-300
+        levels_db = 10 * np.log10(totals)
+        self.range_db = max(self.range_db, float(np.ptp(np.percentile(levels_db, [5, 65]))))
+        held_db = sliding_window_view(levels_db[_SYLLABLE_FRAMES:], _SYLLABLE_FRAMES)
+        rises_db = held_db.min(1) - levels_db[: len(held_db)]
+        # Noise rises by under 3 dB, a click does not last, and the spectrum of a beep stays the same while it lasts.
+        shapes = np.sqrt(band / (band.sum(1, keepdims=True) + 1e-300))[_SYLLABLE_FRAMES + 1 :]
+        changes = np.einsum("ij,ij->i", shapes[:-2], shapes[1:-1]) < 0.97
+        syllables = np.clip((rises_db - 3) / 9, 0, 1) * (np.ptp(held_db, axis=1) < 12) * changes
+        if syllables.sum() > 0.5:  # Less comes about by chance, and would add up over hours of noise.
+            self.syllables += syllables.sum()
+            self.summed_level_db += syllables @ held_db.min(1)
+            falls_db = levels_db[:-3] - levels_db[3:]
+            self.falls += np.count_nonzero(falls_db > 6)
+            self.steep_falls += np.count_nonzero(falls_db > 25)
 
 
 class Survey:
@@ -59,44 +86,44 @@ class Survey:
     def add(self, track: int, block: Audio) -> None:
         for channel, signal in enumerate(block.channels):
             if self._only_channel in (None, channel):
-                _gather(self._evidence[Source(track, channel)], signal, block.sample_rate_hz)
+                self._evidence[Source(track, channel)].add(signal, block.sample_rate_hz)
 
     def talkers(self) -> list[Source]:
-        """Return the sources that hold a talker or music, or all of them if none does."""
-        return list(self._lively() or self._evidence)
+        """Return the sources that hold speech or music: those with at least a tenth of the most syllables."""
+        lively = [source for source, evidence in self._evidence.items() if evidence.syllables]
+        return self._near_best(lively, lambda each: _decibels(each.syllables), 10)
 
     def has_clear_talker(self) -> bool:
-        return any(evidence.level_db > _MIN_CLEAR_DB for evidence in self._lively().values())
+        return any(self._evidence[source].level_db > _MIN_CLEAR_DB for source in self.talkers())
 
     def best(self, current: Source) -> Source:
-        if not self._evidence:
-            return current
-        found = self._lively()
-        if found:
-            loudest_db = max(evidence.level_db for evidence in found.values())
-            found = {source: each for source, each in found.items() if each.level_db > loudest_db - _FAINT_DB}
-            found = {source: each for source, each in found.items() if not each.is_dry} or found
-            scores = {source: each.syllables for source, each in found.items()}
+        """Return the source that holds the talker in the room. `current` stays unless another is clearly better."""
+        if sources := self.talkers():
+            # Crosstalk goes first, then any dry feed, which may well be louder than the microphone in the room.
+            sources = self._near_best(sources, lambda each: each.level_db, 35)
+            sources = self._near_best(sources, lambda each: -each.dryness, 0.06)
+            sources = self._near_best(sources, lambda each: each.level_db, 20)
+            sources = self._near_best(sources, lambda each: _decibels(each.syllables), 1.5)
         else:
-            scores = {source: each.energy**0.25 for source, each in self._evidence.items()}
-        good = [source for source, score in scores.items() if score >= 0.7 * max(scores.values())]
-        return current if current in good else good[0]
+            # Smooth music has no syllables, but it varies more than hiss or hum. A steady sound beats a dead channel.
+            sources = self._near_best(list(self._evidence), lambda each: each.range_db, 2)
+            sources = self._near_best(sources, lambda each: _decibels(each.energy), 20)
+        return current if current in sources or not sources else sources[0]
 
-    def _lively(self) -> dict[Source, _Evidence]:
-        least = max(
-            _MIN_SYLLABLES,
-            _MIN_SHARE_OF_SYLLABLES * max((each.syllables for each in self._evidence.values()), default=0),
-        )
-        return {source: each for source, each in self._evidence.items() if each.syllables >= least}
+    def _near_best(self, sources: list[Source], score: Callable[[_Evidence], float], margin: float) -> list[Source]:
+        scores = {source: score(self._evidence[source]) for source in sources}
+        return [source for source in sources if scores[source] >= max(scores.values()) - margin]
 
 
 def strongest_talker(audio: Audio) -> int:
-    """Return the strongest of the channels that hold a talker or music, or of all channels if none does."""
+    """Return the strongest of the channels that hold speech or music, or of all channels if none does."""
     if len(audio.channels) == 1:
         return 0
     survey = Survey()
-    survey.add(0, audio)
-    return max((source.channel for source in survey.talkers()), key=lambda channel: audio.channels[channel].var())
+    for block in in_blocks(audio):
+        survey.add(0, block)
+    channels = [source.channel for source in survey.talkers()] or range(len(audio.channels))
+    return max(channels, key=audio.channels.var(axis=1).__getitem__)
 
 
 def response_channel(audio: Audio) -> int:
@@ -111,23 +138,16 @@ def response_channel(audio: Audio) -> int:
     return int(np.argmax(peaks >= 0.01 * peaks.max()))
 
 
-def _gather(evidence: _Evidence, signal: np.ndarray, rate_hz: int) -> None:
+def _power_spectra(signal: np.ndarray, rate_hz: int) -> np.ndarray:
+    """Return (frames, bins), scaled so that a frame's bins add up to about its mean square."""
+    # Averaging down to about 8 kHz is crude, but the aliases do not matter here and it makes the transforms cheap.
     step = max(rate_hz // _SURVEY_RATE_HZ, 1)
     length = round(_FRAME_S * rate_hz / step)
-    count = len(signal) // (length * step)
-    evidence.energy += float(signal.var(dtype=np.float64)) * len(signal)
-    if count < 8:
-        return
-    frames = sum(signal[start : count * length * step : step].astype(np.float64) for start in range(step)) / step
-    frames = frames.reshape(count, length)
-    power = np.abs(np.fft.rfft((frames - frames.mean(1, keepdims=True)) * np.hanning(length))) ** 2
-    low, high = (round(edge_hz * _FRAME_S) for edge_hz in _SPEECH_BAND_HZ)
-    band = power[:, low:high].sum(1) + 1e-3 * power.sum(1) + 1e-300
-    levels_db = 10 * np.log10(band / length**2)
-    held = sliding_window_view(levels_db[2:], 4)
-    rises = np.clip((held.min(1) - levels_db[: len(held)] - 3) / 9, 0, 1) * (np.ptp(held, axis=1) < 12)
-    evidence.syllables += rises.sum()
-    evidence.syllable_db += rises @ held.min(1)
-    falls = levels_db[:-3] - levels_db[3:]
-    evidence.falls += (falls > 6).sum()
-    evidence.steep_falls += (falls > _DRY_FALL_DB).sum()
+    whole = np.ascontiguousarray(signal[: len(signal) // (length * step) * length * step])
+    frames = (whole.reshape(-1, step) @ np.full(step, 1 / step, whole.dtype)).reshape(-1, length).astype(np.float64)
+    spectra = np.fft.rfft((frames - frames.mean(1, keepdims=True)) * np.hanning(length))
+    return (spectra.real**2 + spectra.imag**2) * (5 / length**2)
+
+
+def _decibels(power: float) -> float:
+    return 10 * math.log10(power + 1e-300)

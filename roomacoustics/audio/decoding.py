@@ -1,6 +1,7 @@
 """Decoding one track of an audio or video file with FFmpeg, block by block."""
 
 import itertools
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from roomacoustics.errors import AudioError
 _LENIENT_TAGS: Any = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 _MAX_DAMAGED_SHARE = 0.02
 _ALWAYS_FORGIVEN_PACKETS = 2  # A cut end, or the join of two files, spoils this many.
+_MAX_JITTER_S = 0.1
 _PROBED_PACKETS = 8
 _MAX_AMR_PAUSE_BYTES = 6
 # In a WAV file's extensible header: 32 bits a sample, then the valid bits, the channel mask and "integer PCM".
@@ -64,7 +66,7 @@ class CodedFile:
         stream = self._container.streams.audio[track]
         decode = self._decoder(stream.codec_context)
         whole, gap, failure, previous = 0, 0, None, None
-        for packet in self._container.demux(stream):
+        for packet in self._packets(stream):
             try:
                 frames = decode(packet)
             except av.FFmpegError as error:
@@ -82,6 +84,22 @@ class CodedFile:
                 yield frame
         if failure and (not whole or self.damaged_packets > _ALWAYS_FORGIVEN_PACKETS + _MAX_DAMAGED_SHARE * whole):
             raise failure
+
+    def _packets(self, stream: av.AudioStream) -> Iterator[av.Packet]:
+        """Yield a track's packets, and count as damage a cut end or a stretch that the container has lost."""
+        due, tolerance = math.inf, _MAX_JITTER_S / float(stream.time_base or 1)
+        try:
+            for packet in self._container.demux(stream):
+                # Ogg and Matroska pass over a damaged stretch without an error, so only the times show it.
+                start, length = packet.pts, packet.duration
+                if start is not None and start > due + tolerance:
+                    self.damaged_packets += 1
+                due = start + length if start is not None and length else math.inf
+                yield packet
+        except av.FFmpegError:
+            if self.share_read() < 1 - _MAX_DAMAGED_SHARE:
+                raise
+            self.damaged_packets += 1
 
     def _decoder(self, codec: Any) -> Callable[[av.Packet], Iterable[Any]]:
         """Return the track's own decoder, except for integer PCM that leaves some of its 32 bits unused.
@@ -124,10 +142,11 @@ def _form(frame: av.AudioFrame) -> tuple[int, int, str, str]:
 
 def _to_array(frame: av.AudioFrame) -> np.ndarray:
     """Return float32 samples of the shape (channels, samples), with full scale at 1."""
-    # FFmpeg only interleaves here, since its conversions of type stop at 64 channels.
-    parts = av.AudioResampler(format=frame.format.packed).resample(frame)
-    samples = parts[0].to_ndarray().reshape(-1, frame.layout.nb_channels).T
+    if frame.format.is_planar:
+        # FFmpeg only interleaves here, since its conversions of type stop at 64 channels.
+        (frame,) = av.AudioResampler(format=frame.format.packed).resample(frame)
+    samples = frame.to_ndarray().reshape(-1, frame.layout.nb_channels).T
     if samples.dtype.kind == "f":
-        return samples.astype(np.float32)
-    scaled = samples.astype(np.float32) / 2.0 ** (8 * samples.itemsize - 1)
+        return samples.astype(np.float32, copy=False)
+    scaled = np.multiply(samples, 2.0 ** (1 - 8 * samples.itemsize), dtype=np.float32)
     return scaled - 1 if samples.dtype.kind == "u" else scaled

@@ -16,8 +16,8 @@ from roomacoustics.audio.response_formats import response_reader
 from roomacoustics.audio.samples import (
     Audio,
     Tracks,
-    block_samples,
     from_array,
+    in_blocks,
     pick_channel,
     require_finite,
     require_limits,
@@ -92,7 +92,7 @@ class Recording:
         """Yield all channels of the track from its start, up to 20 s at a time."""
         if self._held:
             self._settle_track()
-            yield from _in_blocks(self._held)
+            yield from in_blocks(self._held)
             return
         from roomacoustics.audio.decoding import open_coded
 
@@ -191,12 +191,3 @@ def _read_unless_coded(path: Path) -> Audio | None:
     audio = read(path)
     require_finite(path, audio.channels)
     return audio
-
-
-def _in_blocks(audio: Audio) -> Iterator[Audio]:
-    """Split an array as a file would be split, as float32 with its peak at full scale."""
-    peak = max(float(audio.channels.max()), -float(audio.channels.min())) or 1.0
-    length = block_samples(len(audio.channels), audio.sample_rate_hz)
-    for start in range(0, audio.channels.shape[1], length):
-        block = audio.channels[:, start : start + length].astype(np.float64) / peak
-        yield Audio(block.astype(np.float32), audio.sample_rate_hz)

@@ -61,6 +61,15 @@ def block_samples(channels: int, rate_hz: int) -> int:
     return min(_BLOCK_S * rate_hz, _MAX_BLOCK_VALUES // max(channels, 1))
 
 
+def in_blocks(audio: Audio) -> Iterator[Audio]:
+    """Split audio as a streamed file is split, into float32 blocks, with the peak of the whole at full scale."""
+    peak = max(float(audio.channels.max()), -float(audio.channels.min())) or 1.0
+    length = block_samples(len(audio.channels), audio.sample_rate_hz)
+    for start in range(0, audio.channels.shape[1], length):
+        block = audio.channels[:, start : start + length].astype(np.float64) / peak
+        yield Audio(block.astype(np.float32), audio.sample_rate_hz)
+
+
 def pick_channel(name: object, channels: np.ndarray, channel: int) -> np.ndarray:
     if not 0 <= channel < len(channels):
         raise AudioError(f"{name} has no channel {channel} (it has {len(channels)}, counted from 0)", "no_channel")
@@ -92,10 +101,11 @@ def require_limits(name: object, channels: int, samples: int, rate_hz: float, ma
 @contextmanager
 def blaming_file(path: Path, *decoder_errors: type[Exception]) -> Iterator[None]:
     """Report a decoder's own errors as faults of the file. Any other error is a bug, and passes through."""
+    faults = (OSError, *decoder_errors)
     try:
         yield
     except PermissionError as error:
         raise AudioError(f"{path} cannot be read ({error.strerror})") from error
-    except (OSError, *decoder_errors) as error:
+    except faults as error:
         cause = getattr(error, "strerror", None) or error
         raise AudioError(f"{path} is corrupt or not audio ({cause})") from error

@@ -20,6 +20,10 @@ class EstimateTable:
         UserError: If the path holds anything but a table of estimates that may be written.
     """
 
+    _columns: list[str]
+    _rows: dict[tuple[str, str], list[_Row]]
+    _stamp: tuple[int, int] | None
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.has_changed = False
@@ -58,9 +62,7 @@ class EstimateTable:
         return len(new) <= len(earlier) and all(map(_agrees, new, earlier))
 
     def _read(self) -> None:
-        self._stamp = self._current_stamp()
-        self._columns: list[str] = []
-        self._rows: dict[tuple[str, str], list[_Row]] = {}
+        self._columns, self._rows, self._stamp = [], {}, self._current_stamp()
         if not self.path.exists():
             return
         refusal = UserError(f"{self.path}: exists and is not a table of estimates, so it is kept; give another name")
@@ -70,7 +72,7 @@ class EstimateTable:
             with self.path.open(encoding="utf-8-sig", newline="") as file:
                 records = csv.reader(file)
                 self._columns = next(records, [])
-                if file.buffer.tell() and not _is_our_header(self._columns):
+                if self.path.stat().st_size and not _is_our_header(self._columns):
                     raise refusal
                 for record in filter(None, records):
                     row = dict(zip(self._columns, map(unescape_cell, record), strict=True))
