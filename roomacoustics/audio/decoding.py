@@ -1,5 +1,6 @@
 """Decoding one track of an audio or video file with FFmpeg, block by block."""
 
+import io
 import itertools
 import math
 import re
@@ -25,10 +26,20 @@ _MAX_AMR_PAUSE_BYTES = 6
 _PCM_IN_32_BITS = re.compile(rb"(?s)\x20\x00\x16\x00.{6}\x01\x00\x00\x00\x00\x00\x10\x00")
 
 
+class _FileForFFmpeg(io.FileIO):
+    """Fails to seek as FFmpeg expects. A damaged index asks for impossible places, and PyAV would print each error."""
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        try:
+            return super().seek(offset, whence)
+        except OSError:
+            return -1
+
+
 class CodedFile:
     """An open audio or video file."""
 
-    def __init__(self, path: Path, file: Any, container: av.container.InputContainer) -> None:
+    def __init__(self, path: Path, file: io.FileIO, container: av.container.InputContainer) -> None:
         self.path, self._file, self._container = path, file, container
         self.damaged_packets = 0
         streams = container.streams.audio
@@ -123,7 +134,7 @@ def open_coded(path: Path) -> Iterator[CodedFile]:
     # allowed, a playlist cannot send it to other files or hosts.
     with (
         blaming_file(path, av.FFmpegError),
-        path.open("rb") as file,
+        _FileForFFmpeg(str(path)) as file,
         av.open(file, "r", options={"protocol_whitelist": "none"}, **_LENIENT_TAGS) as container,
     ):
         yield CodedFile(path, file, container)
