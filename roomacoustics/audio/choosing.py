@@ -129,6 +129,9 @@ def strongest_talker(audio: Audio) -> int:
 def response_channel(audio: Audio) -> int:
     """Return the first channel whose peak stands clear of its steady noise and is within 40 dB of the highest one."""
 
+    if len(audio.channels) == 1:
+        return 0
+
     def peak_over_noise(signal: np.ndarray) -> float:
         magnitudes = np.abs(signal - signal.mean())
         # The peaks of hiss reach about seven times its median magnitude.

@@ -56,19 +56,12 @@ class CodedFile:
     def blocks(self, track: int, max_s: float | None = None) -> Iterator[Audio]:
         """Decode a track, trusting no length in the header. A block also ends where the rate or the channels change."""
         samples = 0
-        for (channels, rate_hz, *_), frames in itertools.groupby(self.frames(track), _form):
-            fifo, length = av.AudioFifo(), block_samples(channels, rate_hz)
-            require_limits(self.path, channels, samples, rate_hz, max_s)
-            for frame in itertools.chain(frames, [None]):
-                if frame is not None:
-                    frame.pts = None  # The FIFO refuses times that jump.
-                    fifo.write(frame)
-                if (frame is None or fifo.samples >= length) and (joined := fifo.read()):
-                    samples += joined.samples
-                    require_limits(self.path, channels, samples, rate_hz, max_s)
-                    block = _to_array(joined)
-                    require_finite(self.path, block)
-                    yield Audio(block, rate_hz)
+        for frame in _joined(self.frames(track)):
+            samples += frame.samples
+            require_limits(self.path, frame.layout.nb_channels, samples, frame.rate, max_s)
+            block = _to_array(frame)
+            require_finite(self.path, block)
+            yield Audio(block, frame.rate)
         if not samples:
             raise AudioError(f"{self.path} is empty", "empty")
 
@@ -76,25 +69,26 @@ class CodedFile:
         """Decode a track's packets. A few may be damaged: they are counted, and their gaps are filled."""
         stream = self._container.streams.audio[track]
         decode = self._decoder(stream.codec_context)
-        whole, gap, failure, previous = 0, 0, None, None
+        # AMR marks a pause with tiny packets, which FFmpeg cannot decode although nothing is wrong with them.
+        harmless_bytes = _MAX_AMR_PAUSE_BYTES if stream.codec_context.name.startswith("amr") else 0
+        decoded, failed, gap, previous = 0, 0, 0, None
         for packet in self._packets(stream):
             try:
                 frames = decode(packet)
-            except av.FFmpegError as error:
+            except av.FFmpegError:
                 gap += 1
-                # AMR marks a pause with tiny packets, which FFmpeg cannot decode although nothing is wrong with them.
-                if not (stream.codec_context.name.startswith("amr") and packet.size <= _MAX_AMR_PAUSE_BYTES):
-                    self.damaged_packets, failure = self.damaged_packets + 1, error
+                if packet.size > harmless_bytes:
+                    failed, self.damaged_packets = failed + 1, self.damaged_packets + 1
                 continue
-            whole += bool(packet.size)
+            decoded += bool(packet.size)
             for frame in frames:
                 if gap and previous is not None:
-                    # Repeating the quieter neighbour keeps later sound in time, and adds no false onset or decay.
+                    # Repeating the quieter neighbour keeps later sound in time, and adds no false onset.
                     yield from [min(previous, frame, key=lambda each: _to_array(each).std())] * gap
                 gap, previous = 0, frame
                 yield frame
-        if failure and (not whole or self.damaged_packets > _ALWAYS_FORGIVEN_PACKETS + _MAX_DAMAGED_SHARE * whole):
-            raise failure
+        if failed and (not decoded or failed > _ALWAYS_FORGIVEN_PACKETS + _MAX_DAMAGED_SHARE * decoded):
+            raise AudioError(f"{self.path} is corrupt: {failed} of its {failed + decoded} packets cannot be decoded")
 
     def _packets(self, stream: av.AudioStream) -> Iterator[av.Packet]:
         """Yield a track's packets, and count as damage a cut end or a stretch that the container has lost."""
@@ -147,8 +141,21 @@ def is_decodable(path: Path) -> bool:
         return bool(frames) and not coded.damaged_packets
 
 
-def _form(frame: av.AudioFrame) -> tuple[int, int, str, str]:
-    return frame.layout.nb_channels, frame.rate, frame.layout.name, frame.format.name
+def _joined(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
+    """Join frames into blocks within FFmpeg, which is much faster than converting each frame to an array."""
+
+    def form(frame: av.AudioFrame) -> tuple[int, int, str, str]:
+        return frame.layout.nb_channels, frame.rate, frame.layout.name, frame.format.name
+
+    for (channels, rate_hz, *_), alike in itertools.groupby(frames, form):
+        fifo, length = av.AudioFifo(), block_samples(channels, rate_hz)
+        for frame in alike:
+            frame.pts = None  # The FIFO refuses times that jump.
+            fifo.write(frame)
+            if fifo.samples >= length and (block := fifo.read()):
+                yield block
+        if block := fifo.read():
+            yield block
 
 
 def _to_array(frame: av.AudioFrame) -> np.ndarray:

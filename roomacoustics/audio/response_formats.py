@@ -1,8 +1,10 @@
 """Readers for the formats that hold impulse responses only: AIR's MATLAB files, SOFA and Room EQ Wizard's text."""
 
+import importlib.util
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -26,11 +28,11 @@ def response_reader(path: Path) -> Callable[[Path], Audio] | None:
 def _read_air(path: Path) -> Audio:
     import scipy.io
 
-    def read(function: Callable, **options: object) -> dict:
+    def read(function: Callable, **options: object) -> Any:
         with blaming_file(path, Exception):  # SciPy has no one type of error for a damaged file.
             return function(path, **options)
 
-    shapes = {name: shape for name, shape, kind in read(scipy.io.whosmat) if kind in ("double", "single", "struct")}
+    shapes = {name: shape for name, shape, kind in read(scipy.io.whosmat) if kind not in ("char", "cell", "struct")}
     info = read(scipy.io.loadmat, variable_names=["air_info"], simplify_cells=True).get("air_info")
     if len(shapes.get("h_air", ())) != 2 or not isinstance(info, dict) or not isinstance(info.get("fs"), int | float):
         raise AudioError(f"{path} is not an AIR file, which holds h_air and air_info; save it as WAV")
@@ -42,6 +44,8 @@ def _read_air(path: Path) -> Audio:
 
 def _read_sofa(path: Path) -> Audio:
     """Give one channel for each position, receiver and emitter, in that order."""
+    if not importlib.util.find_spec("h5py"):
+        raise AudioError(f"{path} is a SOFA file, which needs h5py; run `pip install h5py`, or save it as WAV")
     import h5py
 
     # These are the types that h5py gives to HDF5's errors.
