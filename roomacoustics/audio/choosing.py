@@ -20,6 +20,7 @@ _SURVEY_RATE_HZ = 8000
 _SPEECH_BAND_HZ = (200, 3500)
 _SYLLABLE_FRAMES = 4
 _MIN_CLEAR_DB = -60
+_TINY = 1e-300
 
 
 class Source(NamedTuple):
@@ -59,18 +60,14 @@ class _Evidence:
             return
         band = power[:, slice(*(round(edge_hz * _FRAME_S) for edge_hz in _SPEECH_BAND_HZ))]
         # The floor hides what a rumble leaks into the band.
-        totals = band.sum(1) + 1e-3 * power.sum(1) + 1e-300
-        levels_db = 10 * np.log10(totals)
+        levels_db = 10 * np.log10(band.sum(1) + 1e-3 * power.sum(1) + _TINY)
         self.range_db = max(self.range_db, float(np.ptp(np.percentile(levels_db, [5, 65]))))
-        held_db = sliding_window_view(levels_db[_SYLLABLE_FRAMES:], _SYLLABLE_FRAMES)
-        rises_db = held_db.min(1) - levels_db[: len(held_db)]
-        # Noise rises by under 3 dB, a click does not last, and the spectrum of a beep stays the same while it lasts.
-        shapes = np.sqrt(band / (band.sum(1, keepdims=True) + 1e-300))[_SYLLABLE_FRAMES + 1 :]
-        changes = np.einsum("ij,ij->i", shapes[:-2], shapes[1:-1]) < 0.97
-        syllables = np.clip((rises_db - 3) / 9, 0, 1) * (np.ptp(held_db, axis=1) < 12) * changes
-        if syllables.sum() > 0.5:  # Less comes about by chance, and would add up over hours of noise.
+        syllables = _syllables(band, levels_db)
+        starts = np.count_nonzero((syllables[1:] > 0) & (syllables[:-1] == 0))
+        # One start is only something being switched on, and faint ones would add up by chance over hours of noise.
+        if starts > 1 and syllables.sum() > 0.5:
             self.syllables += syllables.sum()
-            self.summed_level_db += syllables @ held_db.min(1)
+            self.summed_level_db += syllables @ levels_db[_SYLLABLE_FRAMES:][: len(syllables)]
             falls_db = levels_db[:-3] - levels_db[3:]
             self.falls += np.count_nonzero(falls_db > 6)
             self.steep_falls += np.count_nonzero(falls_db > 25)
@@ -122,8 +119,9 @@ def strongest_talker(audio: Audio) -> int:
     survey = Survey()
     for block in in_blocks(audio):
         survey.add(0, block)
+    powers = audio.channels.var(axis=1)
     channels = [source.channel for source in survey.talkers()] or range(len(audio.channels))
-    return max(channels, key=audio.channels.var(axis=1).__getitem__)
+    return max(channels, key=lambda channel: powers[channel])
 
 
 def response_channel(audio: Audio) -> int:
@@ -141,6 +139,17 @@ def response_channel(audio: Audio) -> int:
     return int(np.argmax(peaks >= 0.01 * peaks.max()))
 
 
+def _syllables(band: np.ndarray, levels_db: np.ndarray) -> np.ndarray:
+    """Return for each frame how clearly the frames that come a little later start a syllable, from 0 to 1."""
+    held_db = sliding_window_view(levels_db[_SYLLABLE_FRAMES:], _SYLLABLE_FRAMES)
+    rises_db = held_db.min(1) - levels_db[: len(held_db)]
+    clarity = np.clip((rises_db - 3) / 9, 0, 1)  # Steady noise rises by under 3 dB.
+    lasts = np.ptp(held_db, axis=1) < 12  # A click dies away at once.
+    shapes = np.sqrt(band / (band.sum(1, keepdims=True) + _TINY))[_SYLLABLE_FRAMES + 1 :]
+    changes = np.einsum("ij,ij->i", shapes[:-2], shapes[1:-1]) < 0.97  # The spectrum of a beep stays the same.
+    return np.where(lasts & changes, clarity, 0)
+
+
 def _power_spectra(signal: np.ndarray, rate_hz: int) -> np.ndarray:
     """Return (frames, bins), scaled so that a frame's bins add up to about its mean square."""
     # Averaging down to about 8 kHz is crude, but the aliases do not matter here and it makes the transforms cheap.
@@ -153,4 +162,4 @@ def _power_spectra(signal: np.ndarray, rate_hz: int) -> np.ndarray:
 
 
 def _decibels(power: float) -> float:
-    return 10 * math.log10(power + 1e-300)
+    return 10 * math.log10(power + _TINY)

@@ -1,0 +1,70 @@
+"""Put a talker in a measured room beside another sound, and count how often the talker's channel is chosen.
+
+Each pair is tried in both orders. The talker has white or recorded noise at 5 to 40 dB SNR.
+"""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import scipy.signal
+from measuring import parser_for, report
+
+from roomacoustics.audio import SAMPLE_RATE_HZ, Recording
+from roomacoustics.corpora.manifest import MUSIC, NOISE, RESPONSES, SPEECH, SPLITS, read_entries
+from roomacoustics.corpora.signals import read_recording, read_response
+
+TIMES_S = np.arange(12 * SAMPLE_RATE_HZ) / SAMPLE_RATE_HZ
+
+
+def at_level(signal: np.ndarray, level_db: float = 0) -> np.ndarray:
+    looped = np.resize(signal, len(TIMES_S))
+    return looped / looped.std() * 10 ** (level_db / 20)
+
+
+def other_sounds(rng: np.random.Generator, dry: np.ndarray, room: np.ndarray, noise: np.ndarray, music: np.ndarray):
+    """Yield each sound's name, its signal, and the range of its level over the talker's in dB."""
+    hiss, since_beat_s = rng.standard_normal(len(TIMES_S)), TIMES_S % rng.uniform(0.3, 1)
+    tone = np.sin(2 * np.pi * rng.uniform(600, 2000) * since_beat_s)
+    flips = (hiss[::4] > 0) | (np.arange(len(hiss) // 4) % 2 == 0)
+    yield "faint_dry_feed", dry, (-60, -30)
+    yield "dry_feed", dry, (-30, 30)
+    yield "crosstalk", room + at_level(hiss, rng.uniform(-20, 0)), (-60, -30)
+    yield "clicks_or_beeps", tone * (since_beat_s < 10 ** rng.uniform(-2.5, -0.6)), (-10, 30)
+    yield "ringing_clicks", tone * np.exp(-since_beat_s / rng.uniform(0.007, 0.07)), (-10, 30)
+    yield "timecode", np.repeat(np.cumsum(flips) % 2 - 0.5, 4), (0, 30)
+    yield "hiss", hiss * (rng.choice([0, 3]) < TIMES_S), (-30, 20)
+    yield "hum", sum(np.sin(2 * np.pi * 50 * n * TIMES_S) / n for n in range(1, 20)) + 0.01 * hiss, (-30, 20)
+    yield "recorded_noise", noise, (-20, 5)
+    yield "music", music, (-20, 0)
+
+
+def main() -> None:
+    parser = parser_for(__doc__, corpus=False)
+    parser.add_argument("root", type=Path, help="a corpus folder with noise and music")
+    parser.add_argument("--split", choices=SPLITS, default="test")
+    parser.add_argument("--pairs", type=int, default=100, help="for each kind of sound")
+    options = parser.parse_args()
+    rng, right = np.random.default_rng(0), Counter[str]()
+    entries = {
+        manifest: [entry for entry in read_entries(options.root, manifest) if entry.split == options.split]
+        for manifest in (RESPONSES, SPEECH, NOISE, MUSIC)
+    }
+    for _ in range(options.pairs):
+        dry, noise, other_noise, music = (
+            at_level(read_recording(rng.choice(entries[manifest]))) for manifest in (SPEECH, NOISE, NOISE, MUSIC)
+        )
+        background = noise if rng.random() < 0.5 else rng.standard_normal(len(TIMES_S))
+        room = at_level(scipy.signal.fftconvolve(dry, read_response(rng.choice(entries[RESPONSES]))))
+        room += at_level(background, -rng.uniform(5, 40))
+        for name, other, levels_db in other_sounds(rng, dry, room, other_noise, music):
+            pair = np.array([room, at_level(other, rng.uniform(*levels_db))])
+            for channel in (0, 1):
+                recording = Recording(np.roll(pair, channel, axis=0), SAMPLE_RATE_HZ)
+                recording.hear(list)
+                right[name] += recording.channel == channel
+    report({f"{name}_percent": 50 * count / options.pairs for name, count in right.items()}, options.json)
+
+
+if __name__ == "__main__":
+    main()
