@@ -69,8 +69,8 @@ class _Evidence:
             self.syllables += syllables.sum()
             self.summed_level_db += syllables @ levels_db[_SYLLABLE_FRAMES:][: len(syllables)]
             falls_db = levels_db[:-3] - levels_db[3:]
-            self.falls += np.count_nonzero(falls_db > 6)
-            self.steep_falls += np.count_nonzero(falls_db > 25)
+            self.falls += int((falls_db > 6).sum())
+            self.steep_falls += int((falls_db > 25).sum())
 
 
 class Survey:

@@ -101,7 +101,7 @@ def require_limits(name: object, channels: int, samples: int, rate_hz: float, ma
 @contextmanager
 def blaming_file(path: Path, *decoder_errors: type[Exception]) -> Iterator[None]:
     """Report a decoder's own errors as faults of the file. Any other error is a bug, and passes through."""
-    faults = (OSError, *decoder_errors)
+    faults: tuple[type[Exception], ...] = (OSError, *decoder_errors)
     try:
         yield
     except PermissionError as error:

@@ -2,7 +2,7 @@
 
 import csv
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from roomacoustics.files import append_bytes, csv_text, unescape_cell, write_byt
 
 _FIRST_COLUMNS = ["file", "status", "start_s", "end_s"]
 _Row = dict[str, str]
+_Key = tuple[str, str]
 
 
 class EstimateTable:
@@ -21,7 +22,9 @@ class EstimateTable:
     """
 
     _columns: list[str]
-    _rows: dict[tuple[str, str], list[_Row]]
+    _rows: dict[_Key, list[_Row]]
+    _lines: dict[_Key, bytes]
+    """This holds the rows as they were last written, so that replacing one row of a large table is quick."""
     _stamp: tuple[int, int] | None
 
     def __init__(self, path: Path) -> None:
@@ -38,31 +41,35 @@ class EstimateTable:
         new = [{column: _as_cell(value) for column, value in row.items()} for row in rows]
         key = _key(new[0])
         earlier = self._rows.get(key, [])
-        if self._says_less(new, earlier):
+        merged = self._merged(new, earlier)
+        if merged == earlier:
             return
-        if earlier:
-            new[0] = earlier[0] | new[0]  # This keeps the cells of any columns that the user has added.
-        self._rows[key] = new
-        columns = list(dict.fromkeys([*self._columns, *new[0]]))
-        if earlier or columns != self._columns or not self.has_changed:
-            self._columns = columns
-            every_row = (row for group in self._rows.values() for row in group)
-            write_bytes(self.path, csv_text([columns]).encode("utf-8-sig") + self._encode(every_row))
+        self._rows[key] = merged
+        self._lines.pop(key, None)
+        if (columns := list(dict.fromkeys([*self._columns, *new[0]]))) != self._columns:
+            self._columns, self._lines = columns, {}
+        if earlier or not self._lines:
+            header = csv_text([columns]).encode("utf-8-sig")
+            write_bytes(self.path, header + b"".join(map(self._encoded, self._rows)))
         else:
-            append_bytes(self.path, self._encode(new))
+            append_bytes(self.path, self._encoded(key))
         self._stamp, self.has_changed = self._current_stamp(), True
 
-    def _says_less(self, new: list[_Row], earlier: list[_Row]) -> bool:
-        """Tell whether the table is better left as it is."""
+    def _merged(self, new: list[_Row], earlier: list[_Row]) -> list[_Row]:
+        """Return the rows that a recording should have now, losing nothing to a run that did less."""
         if not earlier:
-            return self._had_rows and new[0]["status"] == "missing"  # The path was probably mistyped.
-        if not new[0]["end_s"]:  # The recording could not be read this time.
-            return bool(earlier[0]["end_s"]) or earlier[0]["status"] == new[0]["status"]
-        # The same rows again, or the same estimate without its timeline, add nothing.
-        return len(new) <= len(earlier) and all(map(_agrees, new, earlier))
+            is_mistyped = self._had_rows and new[0]["status"] == "missing"
+            return [] if is_mistyped else new
+        if earlier[0]["end_s"] and not new[0]["end_s"]:  # It could be read before, but not this time.
+            return earlier
+        if len(new) == 1 and _agrees(new[0], earlier[0]):
+            new = new + earlier[1:]  # The earlier timeline still holds.
+        # Starting from the earlier row keeps the cells of any columns that the user has added.
+        by_start = {row["start_s"]: row for row in earlier}
+        return [by_start.get(row["start_s"], {}) | row for row in new]
 
     def _read(self) -> None:
-        self._columns, self._rows, self._stamp = [], {}, self._current_stamp()
+        self._columns, self._rows, self._lines, self._stamp = [], {}, {}, self._current_stamp()
         if not self.path.exists():
             return
         refusal = UserError(f"{self.path}: exists and is not a table of estimates, so it is kept; give another name")
@@ -85,15 +92,18 @@ class EstimateTable:
     def _current_stamp(self) -> tuple[int, int] | None:
         return (self.path.stat().st_size, self.path.stat().st_mtime_ns) if self.path.exists() else None
 
-    def _encode(self, rows: Iterable[_Row]) -> bytes:
-        return csv_text([row.get(column, "") for column in self._columns] for row in rows).encode()
+    def _encoded(self, key: _Key) -> bytes:
+        if key not in self._lines:
+            records = ([row.get(column, "") for column in self._columns] for row in self._rows[key])
+            self._lines[key] = csv_text(records).encode()
+        return self._lines[key]
 
 
 def _is_our_header(columns: list[str]) -> bool:
     return columns[:4] == _FIRST_COLUMNS and "message" in columns and len(set(columns)) == len(columns)
 
 
-def _key(row: _Row) -> tuple[str, str]:
+def _key(row: _Row) -> _Key:
     """Return a row's recording and model. Version 0.3.1 named no model, and most often ran the bundled one."""
     return row["file"], row.get("model") or "bundled"
 
