@@ -104,8 +104,8 @@ def _stands_out(gains_db: np.ndarray, levels_db: np.ndarray) -> bool:
 
 def _floor_db(levels_db: np.ndarray) -> float:
     """Return the steady level at which a response ends, such as dither, or minus infinity if it is still falling."""
-    sixth = max(len(levels_db) // 6, 1)
-    before_db, last_db = np.median(levels_db[-2 * sixth :].reshape(2, sixth), axis=1)
+    twelfth = max(len(levels_db) // 12, 1)
+    before_db, last_db = np.median(levels_db[-2 * twelfth :].reshape(2, twelfth), axis=1)
     return last_db if before_db - last_db < 1.5 else -np.inf
 
 

@@ -22,6 +22,7 @@ from roomacoustics.targets import BAND_RT60
 MID_BANDS = (OCTAVES[500], OCTAVES[1000])
 _FADE_BANDS = (*MID_BANDS, OCTAVES[2000])
 _MAX_FADE_LOSS_DB = 0.5
+_MIN_DURATION_IN_RT60S = 0.58
 _MAX_SHORT_NONLINEARITY = 0.02
 _CUT_SHORT = "the response was cut short or faded out before the room had died away"
 _DIRECT_S = 0.0025
@@ -173,14 +174,7 @@ class ResponseAnalysis:
 
     def reverberation_fit(self, band: Band) -> Line:
         """Return the line that gives a band's reverberation time."""
-        span = self.reverberation_span(band)
-        line = self.fit(band, span)
-        # A strong direct sound lets a response that was cut short pass for one with the range for T20. Its curve
-        # is then bent, and T20 is a poor stand-in for T30. Curves in the bass are too uneven to judge in this way.
-        is_short = span is T20 and band in MID_BANDS and not self.decay(band).has_floor
-        if is_short and line.unexplained_share > _MAX_SHORT_NONLINEARITY:
-            raise Doubt(_CUT_SHORT)
-        return line
+        return self.fit(band, self.reverberation_span(band))
 
     def band_rt60_s(self, band: Band) -> float:
         """Return a band's T30, or its T20 if the decay is too short for T30."""
@@ -191,6 +185,13 @@ class ResponseAnalysis:
         times_s = [self.band_rt60_s(band) for band in MID_BANDS]
         if max(times_s) > _MAX_BAND_RATIO * min(times_s):
             raise Doubt(f"the 500 Hz and 1 kHz bands disagree ({times_s[0]:.2f} and {times_s[1]:.2f} s)")
+        # A strong direct sound gives a response that was cut short the range for T20, which then reads well under the
+        # room's T30. Such a response is short for its RT60, or its curve is bent.
+        is_short = self.duration_s < _MIN_DURATION_IN_RT60S * _mean(times_s)
+        for band in MID_BANDS:
+            stops_early = self.reverberation_span(band) is T20 and not self.decay(band).has_floor
+            if stops_early and (is_short or self.fit(band, T20).unexplained_share > _MAX_SHORT_NONLINEARITY):
+                raise Doubt(_CUT_SHORT)
         return _mean(times_s)
 
     def slopes_s(self) -> tuple[float, float] | None:
