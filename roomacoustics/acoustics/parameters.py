@@ -22,7 +22,8 @@ from roomacoustics.targets import BAND_RT60
 MID_BANDS = (OCTAVES[500], OCTAVES[1000])
 _FADE_BANDS = (*MID_BANDS, OCTAVES[2000])
 _MAX_FADE_LOSS_DB = 0.5
-_MIN_DURATION_IN_RT60S = 0.58
+_MAX_FADED_SHARE_OF_SPAN = 0.05
+_MIN_DURATION_IN_RT60S = 0.55
 _MAX_SHORT_NONLINEARITY = 0.02
 _CUT_SHORT = "the response was cut short or faded out before the room had died away"
 _DIRECT_S = 0.0025
@@ -154,7 +155,8 @@ class ResponseAnalysis:
         decay = self.decay(band, span.min_range_db)
         if span is EDT:
             self._require_unclipped()
-        self._require_unfaded(band, decay.sample_at(span.bottom_db))
+        if self._is_span_faded(band, span):
+            raise Doubt(_CUT_SHORT)
         if (band, span) not in self._fits:
             self._fits[band, span] = decay.fit(span.top_db, span.bottom_db)
         if (line := self._fits[band, span]) is None:
@@ -168,9 +170,7 @@ class ResponseAnalysis:
 
     def reverberation_span(self, band: Band) -> Span:
         """Return the span of T30, or that of T20 if noise or a fade leaves too little of the decay for it."""
-        decay = self.decay(band)
-        has_room = decay.range_db >= T30.min_range_db and not self._is_faded(band, decay.sample_at(T30.bottom_db))
-        return T30 if has_room else T20
+        return T30 if self.decay(band).range_db >= T30.min_range_db and not self._is_span_faded(band, T30) else T20
 
     def reverberation_fit(self, band: Band) -> Line:
         """Return the line that gives a band's reverberation time."""
@@ -282,12 +282,16 @@ class ResponseAnalysis:
         last_clipped = int(np.flatnonzero(magnitude > 0.9 * magnitude.max())[-1]) if self.is_clipped else 0
         return find_early_fade(energies, last_clipped, self.sample_rate_hz) if energies else None
 
-    def _is_faded(self, band: Band, sample: int) -> bool:
-        """Return whether a fade has taken a noticeable share of the energy that follows a sample."""
-        return self._early_fade is not None and self._early_fade.loss_db(self._energy(band), sample) > _MAX_FADE_LOSS_DB
+    def _fade_loss_db(self, band: Band, sample: int) -> float:
+        """Return by how much an early fade has lowered the energy that follows a sample."""
+        return self._early_fade.loss_db(self._energy(band), sample) if self._early_fade else 0
+
+    def _is_span_faded(self, band: Band, span: Span) -> bool:
+        loss_db = self._fade_loss_db(band, self.decay(band).sample_at(span.bottom_db))
+        return loss_db > _MAX_FADED_SHARE_OF_SPAN * (span.top_db - span.bottom_db)
 
     def _require_unfaded(self, band: Band, sample: int) -> None:
-        if self._is_faded(band, sample):
+        if self._fade_loss_db(band, sample) > _MAX_FADE_LOSS_DB:
             raise Doubt(_CUT_SHORT)
 
     def _require_unclipped(self) -> None:
