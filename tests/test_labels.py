@@ -68,6 +68,12 @@ def test_no_decay_gives_no_labels(response):
     assert set(measure_labels(np.array(response), RATE).values()) == {None}
 
 
+def test_labels_of_bands_above_half_the_sample_rate_are_missing():
+    labels = measure_labels(np.append(30, decaying_noise(np.random.default_rng(0), 0.5, 8000)), 8000)
+    assert (labels["rt60_4000_s"], labels["band_mean_drr_db"]) == (None, None)
+    assert labels["drr_db"] is not None
+
+
 def test_real_rooms_agree_with_an_independent_implementation(shared):
     rows = read_csv(shared / "benchmark/labels.csv")
     labels = [measure_labels(decode(shared / "corpus" / row["path"], 120)[0][0], RATE) for row in rows]

@@ -138,8 +138,7 @@ class ResponseAnalysis:
 
     def decay(self, band: Band, min_range_db: float = 0) -> Decay:
         """Return a band's decay curve, if it falls far enough before it meets the noise."""
-        if not band.fits(self.sample_rate_hz):
-            raise Doubt("the band reaches above half the sample rate")
+        self._require_band(band)
         if self.duration_s < _SHORTEST_RESPONSE_S:
             raise Doubt(f"the response is shorter than {_SHORTEST_RESPONSE_S} s")
         if band not in self._decays:
@@ -230,6 +229,7 @@ class ResponseAnalysis:
         """Return the energy within 2.5 ms of the direct peak over all later energy, in one band or in all."""
         self._require_unclipped()
         end = max(len(self.decay(mid, _ENERGY_RATIO_MIN_RANGE_DB).remaining) for mid in MID_BANDS)
+        self._require_band(band or MID_BANDS[-1])
         self._require_unfaded(band or MID_BANDS[-1], 0)
         peak = int(np.abs(self.response).argmax())
         reach = round(_DIRECT_S * self.sample_rate_hz)
@@ -293,6 +293,10 @@ class ResponseAnalysis:
     def _require_unfaded(self, band: Band, sample: int) -> None:
         if self._fade_loss_db(band, sample) > _MAX_FADE_LOSS_DB:
             raise Doubt(_CUT_SHORT)
+
+    def _require_band(self, band: Band) -> None:
+        if not band.fits(self.sample_rate_hz):
+            raise Doubt("the band reaches above half the sample rate")
 
     def _require_unclipped(self) -> None:
         if self.is_clipped:

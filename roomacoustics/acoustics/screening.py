@@ -18,7 +18,7 @@ def why_not_a_response(signal: np.ndarray, sample_rate_hz: int) -> str | None:
     signal = signal[end_of_spikes(signal, sample_rate_hz) :]
     # Rumble can be strong in any kind of recording, so it is filtered out.
     signal = scipy.signal.sosfilt(scipy.signal.butter(4, 40, "highpass", fs=sample_rate_hz, output="sos"), signal)
-    if not signal.any():
+    if not signal @ signal:
         return None
     times_s, levels_db = envelope(signal**2, sample_rate_hz, _BLOCK_S)
     tops_db = _tops_db(levels_db)
