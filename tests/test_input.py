@@ -325,6 +325,6 @@ def test_tensors_that_need_gradients_are_read_in_any_precision(dtype):
 
 def test_importing_the_reader_imports_no_large_library(tmp_path):
     script = "import sys, roomacoustics.audio.encoding; print(*sys.modules)"
-    assert not {"av", "torch", "scipy", "h5py"} & set(
+    assert not {"av", "torch", "scipy", "h5py", "rich"} & set(
         run_process([sys.executable, "-c", script], tmp_path).stdout.split()
     )

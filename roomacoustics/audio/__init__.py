@@ -3,19 +3,8 @@
 PyAV, SciPy and torch are imported on first use, so this package loads quickly and prepared banks train without PyAV.
 """
 
-from roomacoustics.audio.finding import find_audio, find_files
 from roomacoustics.audio.recording import Recording, decode
 from roomacoustics.audio.resampling import resample
 from roomacoustics.audio.samples import MAX_RECORDING_S, MAX_RESPONSE_S, SAMPLE_RATE_HZ, Audio
 
-__all__ = [
-    "MAX_RECORDING_S",
-    "MAX_RESPONSE_S",
-    "SAMPLE_RATE_HZ",
-    "Audio",
-    "Recording",
-    "decode",
-    "find_audio",
-    "find_files",
-    "resample",
-]
+__all__ = ["MAX_RECORDING_S", "MAX_RESPONSE_S", "SAMPLE_RATE_HZ", "Audio", "Recording", "decode", "resample"]

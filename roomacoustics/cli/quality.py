@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from roomacoustics.audio import Recording, find_audio
-from roomacoustics.audio.finding import expand_folders
+from roomacoustics.audio import Recording
+from roomacoustics.audio.finding import expand_folders, find_audio
 from roomacoustics.cli.batch import Answer, OnProgress, run_batch
 from roomacoustics.cli.options import OptionParser
 from roomacoustics.corpora.manifest import group_key

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from roomacoustics.audio import find_audio
+from roomacoustics.audio.finding import find_audio
 from roomacoustics.console import with_progress
 from roomacoustics.corpora.collection import Collection, Found
 from roomacoustics.corpora.manifest import (
