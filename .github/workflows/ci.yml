@@ -9,7 +9,7 @@ permissions:
   contents: read
 
 jobs:
-  check:
+  oldest-python:
     runs-on: ubuntu-latest
     timeout-minutes: 45
     steps:
@@ -18,5 +18,17 @@ jobs:
         with:
           python-version: "3.11"
       - run: .ci/run
+        env:
+          PIP_NO_CACHE_DIR: "1"
+
+  newest-python:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.x"
+      - run: scripts/check_install
         env:
           PIP_NO_CACHE_DIR: "1"
