@@ -303,9 +303,13 @@ class ResponseAnalysis:
             raise Doubt("the response is clipped, so its loudest part is missing")
 
 
-def measure_labels(response: np.ndarray, sample_rate_hz: int) -> dict[str, float | None]:
-    """Return every training label that a response gives, by name. A label that cannot be trusted is None."""
+def measure_labels(response: np.ndarray, sample_rate_hz: int, was_clipped: bool = False) -> dict[str, float | None]:
+    """Return every training label that a response gives, by name. A label that cannot be trusted is None.
+
+    Resampling hides clipping, so `was_clipped` tells whether the response showed any at its own rate.
+    """
     analysis = ResponseAnalysis(response, sample_rate_hz)
+    analysis.is_clipped |= was_clipped
     octaves = [OCTAVES[band_hz] for band_hz in BAND_RT60]
     more: dict[str, Callable[[], float]]
     more = {target.name: functools.partial(analysis.band_rt60_s, OCTAVES[hz]) for hz, target in BAND_RT60.items()}

@@ -16,18 +16,23 @@ _SHORTEST_RECORDING_S = 0.1
 
 def read_response(entry: Entry) -> np.ndarray:
     """Read the entry's channel or, if it names none, the first that holds a response."""
+    return resample(*read_original_response(entry))
+
+
+def read_original_response(entry: Entry) -> tuple[np.ndarray, int]:
+    """Read the same at the file's own sample rate, which comes with it."""
     return _read(entry, response_channel, MAX_RESPONSE_S)
 
 
 def read_recording(entry: Entry) -> np.ndarray:
     """Read the entry's channel or, if it names none, the strongest that holds a talker or music."""
-    signal = _read(entry, strongest_talker, MAX_RECORDING_S)
+    signal = resample(*_read(entry, strongest_talker, MAX_RECORDING_S))
     if len(signal) < _SHORTEST_RECORDING_S * SAMPLE_RATE_HZ:
         raise AudioError(f"{entry.path} is shorter than {_SHORTEST_RECORDING_S} s")
     return signal - signal.mean()  # An offset would count as signal in the SNR.
 
 
-def _read(entry: Entry, choose_channel: Callable[[Audio], int], max_s: float) -> np.ndarray:
+def _read(entry: Entry, choose_channel: Callable[[Audio], int], max_s: float) -> tuple[np.ndarray, int]:
     recording = Recording(entry.path)
     audio = recording.whole(max_s)
     if recording.damage:
@@ -35,4 +40,4 @@ def _read(entry: Entry, choose_channel: Callable[[Audio], int], max_s: float) ->
     signal = pick_channel(entry.path, audio.channels, choose_channel(audio) if entry.channel is None else entry.channel)
     if not np.ptp(signal):
         raise AudioError(f"{entry.path} is silent", "silent")
-    return resample(signal / np.abs(signal).max(), audio.sample_rate_hz)
+    return signal / np.abs(signal).max(), audio.sample_rate_hz

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from roomacoustics.acoustics.parameters import find_onset, measure_labels
-from roomacoustics.audio import SAMPLE_RATE_HZ
+from roomacoustics.acoustics.parameters import ResponseAnalysis, find_onset, measure_labels
+from roomacoustics.audio import SAMPLE_RATE_HZ, resample
 from roomacoustics.corpora.contents import bad_file, content_digests
 from roomacoustics.corpora.manifest import Entry
-from roomacoustics.corpora.signals import read_recording, read_response
+from roomacoustics.corpora.signals import read_original_response, read_recording
 from roomacoustics.data.bank import Recipe, Signal, Stored, load_bank
 from roomacoustics.errors import UserError
 
@@ -35,8 +35,9 @@ def music_bank(entries: Sequence[Entry]) -> list[Stored]:
 
 
 def prepare_response(entry: Entry) -> Signal:
-    response = read_response(entry)
-    labels = measure_labels(response, SAMPLE_RATE_HZ)
+    original, rate_hz = read_original_response(entry)
+    response = resample(original, rate_hz)
+    labels = measure_labels(response, SAMPLE_RATE_HZ, was_clipped=ResponseAnalysis(original, rate_hz).is_clipped)
     start = max(find_onset(response) - SAMPLE_RATE_HZ // 100, 0)
     return Signal(np.trim_zeros(response[start:], "b"), labels)
 
