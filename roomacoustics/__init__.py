@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from roomacoustics.estimation import Estimate, Interval, Stretch, estimate, load_model
     from roomacoustics.measurement import Measurement, measure
 
-__version__ = "0.3.1"
+__version__ = "0.4.0"
 __all__ = ["Estimate", "Interval", "Measurement", "Stretch", "estimate", "load_model", "measure"]
 
 

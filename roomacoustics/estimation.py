@@ -14,9 +14,9 @@ from roomacoustics.audio import SAMPLE_RATE_HZ, Recording
 from roomacoustics.errors import require
 from roomacoustics.inference.folder import load_model
 from roomacoustics.inference.listening import MIN_RECORDING_S, Heard, listen
-from roomacoustics.inference.model import Readings, RoomModel
+from roomacoustics.inference.model import CalibratedModel, Readings
 from roomacoustics.inference.results import Estimate, Interval, Stretch
-from roomacoustics.targets import BAND_RT60
+from roomacoustics.targets import BAND_RT60, TARGETS
 
 __all__ = ["Estimate", "Interval", "Stretch", "estimate", "load_model"]
 
@@ -27,7 +27,7 @@ def estimate(
     recording: str | os.PathLike[str] | ArrayLike,
     sample_rate: int | None = None,
     *,
-    model: RoomModel | str | os.PathLike[str] | None = None,
+    model: CalibratedModel | str | os.PathLike[str] | None = None,
     timeline_s: float | None = None,
     channel: int | None = None,
     track: int | None = None,
@@ -48,13 +48,13 @@ def estimate(
     Raises:
         AudioError: If the input cannot be read or is past a limit.
     """
-    if not isinstance(model, RoomModel):
+    if not isinstance(model, CalibratedModel):
         model = _bundled_model() if model is None else load_model(model)
     return estimate_recording(Recording(recording, sample_rate, track=track), model, timeline_s, channel)
 
 
 def estimate_recording(
-    recording: Recording, model: RoomModel, timeline_s: float | None = None, channel: int | None = None
+    recording: Recording, model: CalibratedModel, timeline_s: float | None = None, channel: int | None = None
 ) -> Estimate:
     """Do what `estimate` does, for a recording that is already open and a model that is already loaded."""
     window_s = model.window_samples / SAMPLE_RATE_HZ
@@ -75,7 +75,7 @@ def estimate_recording(
     return Estimate(timeline=timeline, **about | _quantities(model, heard.readings, name))
 
 
-def _stretches(model: RoomModel, heard: Heard, step_s: float) -> Iterator[Stretch]:
+def _stretches(model: CalibratedModel, heard: Heard, step_s: float) -> Iterator[Stretch]:
     """Pool for each step the windows that lie within it or, if none does, those that are centred in it."""
     starts_s, centres_s, ends_s = heard.times_s
     count = max(round(heard.seconds / step_s), 1)  # The last takes in a short remainder.
@@ -87,11 +87,12 @@ def _stretches(model: RoomModel, heard: Heard, step_s: float) -> Iterator[Stretc
         yield Stretch(start_s=start_s, end_s=end_s, **_quantities(model, within, "this stretch"))
 
 
-def _quantities(model: RoomModel, readings: Readings, name: str) -> dict[str, Any]:
+def _quantities(model: CalibratedModel, readings: Readings, name: str) -> dict[str, Any]:
     if not readings.counts.any():
         message = f"{name} holds no speech or music that stands out from noise, hum or silence"
         return {"status": "no_source", "message": message}
     rows = torch.stack(model.pool(readings), 1).tolist()
-    intervals = {target: Interval(*row) for target, row in zip(model.targets, rows, strict=True)}
+    intervals = {target.name: Interval(*row) for target, row in zip(model.targets, rows, strict=True)}
     bands = {str(hz): intervals.pop(target.name) for hz, target in BAND_RT60.items() if target.name in intervals}
-    return {"status": "ok", **intervals, "rt60_bands_s": bands or None}
+    others = {name: intervals.pop(name) for name in [*intervals] if name not in TARGETS}
+    return {"status": "ok", **intervals, "rt60_bands_s": bands or None, "others": others}

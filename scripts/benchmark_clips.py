@@ -30,7 +30,7 @@ def main() -> None:
     data = RoomDataModule(arguments.root, seed=0)
     data.setup("fit")
     dataset, front_end, numbers = data.datasets["train"], Gammatone(), range(arguments.clips)
-    cut = dataset.__getitems__(numbers)
+    cut = dataset.batch(numbers)
     responses = [dataset.planner[number].response.stored.samples() for number in numbers]
     clips = list(zip(cut.speech.numpy(), responses, cut.noise.numpy(), cut.snr_db.tolist(), strict=True))
 
@@ -40,7 +40,7 @@ def main() -> None:
 
     def product() -> None:
         for start in numbers[::BATCH_SIZE]:
-            front_end(mix(dataset.__getitems__(numbers[start : start + BATCH_SIZE])).audio)
+            front_end(mix(dataset.batch(numbers[start : start + BATCH_SIZE])).audio)
 
     keep_freed_memory()
     torch.set_num_threads(1)

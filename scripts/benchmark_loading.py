@@ -55,7 +55,7 @@ def main() -> None:
     wait_s, step_s = (statistics.mean(times_s[WARM_UP_STEPS:]) for times_s in (watch.waits_s, watch.steps_s))
 
     dataset = data.datasets["train"]
-    cut = dataset.__getitems__(range(arguments.batch_size))
+    cut = dataset.batch(range(arguments.batch_size))
     watch.lap_s()
     for number, (speech, noise) in enumerate(zip(cut.speech.numpy(), cut.noise.numpy(), strict=True)):
         baseline_features(speech, dataset.planner[number].response.stored.samples(), noise, 10)

@@ -8,7 +8,7 @@ from measuring import core_seconds, parser_for, report
 from threadpoolctl import threadpool_limits
 
 from roomacoustics.acoustics.parameters import measure_labels
-from roomacoustics.acoustics.rooms import Room, draw_room
+from roomacoustics.acoustics.rooms import BoxRoom, draw_room
 from roomacoustics.acoustics.simulation import shoebox, simulate_response
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.data.generated import VOLUME_LIMITS_M3
@@ -17,11 +17,11 @@ from roomacoustics.memory import keep_freed_memory
 MAX_ORDER = 100  # Beyond this, one room of the baseline takes gigabytes. The cap only flatters the baseline.
 
 
-def eyring_s(room: Room) -> float:
+def eyring_s(room: BoxRoom) -> float:
     return float(room.eyring_rt60_s[2:4].mean())
 
 
-def image_sources_rt60_s(room: Room, banded: bool) -> float | None:
+def image_sources_rt60_s(room: BoxRoom, banded: bool) -> float | None:
     """With the room's own materials, or with the single absorption that `inverse_sabine` gives."""
     absorption, order = pra.inverse_sabine(max(eyring_s(room), 0.05 * room.mean_free_path_m), room.size_m)
     if banded:
@@ -36,17 +36,17 @@ def image_sources_rt60_s(room: Room, banded: bool) -> float | None:
     return measure_labels(box.rir[0][0], SAMPLE_RATE_HZ)["rt60_s"]
 
 
-def product_rt60_s(room: Room) -> float | None:
+def product_rt60_s(room: BoxRoom) -> float | None:
     return measure_labels(simulate_response(room, np.random.default_rng(0), SAMPLE_RATE_HZ), SAMPLE_RATE_HZ)["rt60_s"]
 
 
-def diffuse(room: Room) -> Room:
+def diffuse(room: BoxRoom) -> BoxRoom:
     """The room with its mid-band absorption spread evenly, and strong scattering: where Eyring's formula holds."""
     mean = (room.areas_m2 @ room.absorption / room.areas_m2.sum())[2:4].mean()
     return replace(room, absorption=np.full_like(room.absorption, mean), scattering=np.full_like(room.scattering, 0.6))
 
 
-def share_near_eyring(rooms: list[Room]) -> float:
+def share_near_eyring(rooms: list[BoxRoom]) -> float:
     return float(np.mean([abs((product_rt60_s(room) or 0) / eyring_s(room) - 1) <= 0.15 for room in rooms]))
 
 

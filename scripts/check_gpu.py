@@ -16,9 +16,8 @@ from lightning.fabric.utilities import move_data_to_device
 from measuring import parser_for, report
 from torch.utils.flop_counter import FlopCounterMode
 
-from roomacoustics.data.clips import Ingredients
 from roomacoustics.data.generated import Simulation
-from roomacoustics.data.mixing import mix
+from roomacoustics.data.mixing import Ingredients, mix
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.training.architectures import AST
 from roomacoustics.training.callbacks import LossWatch, SeedEachStep
@@ -50,10 +49,10 @@ def half_dtype(device: torch.device) -> torch.dtype:
 @torch.no_grad()
 def differences(model: AST, batch: Ingredients, device: torch.device) -> dict[str, float]:
     here, there = mix(batch), mix(move_data_to_device(batch, device))
-    twin, bands = copy.deepcopy(model).to(device), model.front_end.settings.bands
+    twin, bands = copy.deepcopy(model).to(device), model.network.front_end.settings.bands
     loss = model.training_step(here).item()
     with torch.autocast(device.type, half_dtype(device)):
-        apart = (twin.front_end(there.audio).cpu() - model.front_end(here.audio)).abs()
+        apart = (twin.network.front_end(there.audio).cpu() - model.network.front_end(here.audio)).abs()
         mixed_loss = twin.training_step(there).item()
     return {
         "level_difference": apart[:, :bands].max().item(),
@@ -70,7 +69,7 @@ def matmul_flop_per_s(device: torch.device) -> float:
 
 
 def training_flop_per_clip(backbone: str) -> float:
-    network = AST(backbone, pretrained=False).network.to("meta")
+    network = AST(backbone, pretrained=False).network.body.to("meta")
     with FlopCounterMode(display=False) as counter:
         network(torch.empty(1, 30, 1997, device="meta")).sum().backward()
     return counter.get_total_flops()
@@ -109,7 +108,7 @@ def product_clips_per_s(model: AST, data: RoomDataModule, device: torch.device, 
         devices=1,
         precision="16-mixed" if half_dtype(device) == torch.float16 else "bf16-mixed",
         max_steps=WARM_UP_STEPS + steps,
-        callbacks=[SeedEachStep(data), LossWatch(data), clock],
+        callbacks=[SeedEachStep(), LossWatch(), clock],
     ).fit(model, data)
     return data.batch_size * steps / clock.elapsed_s
 
@@ -132,7 +131,7 @@ def main() -> None:
     data = RoomDataModule(arguments.root, simulation=simulation)
     data.setup("fit")
     figures: dict[str, Any] = {"device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"}
-    figures |= differences(AST(backbone, pretrained=False), data.datasets["train"].__getitems__(range(4)), device)
+    figures |= differences(AST(backbone, pretrained=False), data.datasets["train"].batch(range(4)), device)
     if failed := {name: figures[name] for name, limit in TOLERANCES.items() if not figures[name] <= limit}:
         raise SystemExit(f"error: the CPU and {device} disagree: {failed}")
 

@@ -14,10 +14,9 @@ import roomacoustics
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.data.capture import Capture
 from roomacoustics.data.clips import ClipDataset
-from roomacoustics.data.mixing import mix
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.data.plan import EvaluationPlanner
-from roomacoustics.inference.model import RoomModel
+from roomacoustics.inference.model import CalibratedModel
 from roomacoustics.targets import C50, DRR, RT60, VOLUME
 
 TARGETS = (VOLUME, RT60, C50, DRR)
@@ -38,11 +37,11 @@ def coded(path: Path, codec: str, rate_hz: int, bit_rate: int) -> Effect:
     return effect
 
 
-def score(model: RoomModel, clips: ClipDataset, effect: Effect | None = None) -> dict[str, float]:
+def score(model: CalibratedModel, clips: ClipDataset, effect: Effect | None = None) -> dict[str, float]:
     """Of the answered clips."""
     estimates = []
     for number in range(len(clips)):
-        clip = mix(clips.__getitems__([number])).audio[0]
+        clip = clips[number].audio
         heard = effect(clip) if effect else clip
         estimates.append(
             roomacoustics.estimate(heard, None if isinstance(heard, Path) else SAMPLE_RATE_HZ, model=model)
@@ -67,19 +66,19 @@ def main() -> None:
     options = parser.parse_args()
     model = roomacoustics.load_model(options.model)
     data = RoomDataModule(options.root, val_clips_per_room=8, test_clips_per_room=8, noises=["white", "recorded"])
-    data.prepare_splits([options.split])
+    data.prepare_splits([options.split], [VOLUME, RT60])
     plain = data.datasets[options.split]
 
     def clips(seconds: float = 4, snrs_db: tuple[float, ...] = SNRS_DB) -> ClipDataset:
         planner = EvaluationPlanner(plain.planner.sources, plain.planner.noises, snrs_db, clips_per_room=8)
-        return ClipDataset(planner, data.targets, seconds)
+        return ClipDataset(planner, plain.targets, seconds)
 
     with tempfile.TemporaryDirectory() as folder:
         conditions: dict[str, tuple] = {
             "Speech, 4 s": (plain,),
             **{f"{snr_db} dB SNR": (clips(snrs_db=(snr_db,)),) for snr_db in SNRS_DB},
             **{f"{seconds} s": (clips(seconds),) for seconds in (1, 2, 10, 30)},
-            **({"Music, 4 s": (music,)} if (music := data.music_clips(options.split)) else {}),
+            **({"Music, 4 s": (music,)} if (music := data.recipe.music_clips(plain, options.split)) else {}),
             "Telephone band": (plain, Capture(FLAT, 300, 3400).apply),
             "Clipped 12 dB under the peak": (plain, Capture(FLAT, 1, 20_000, clip_share=0.25).apply),
             "AAC, 32 kbit/s": (plain, coded(Path(folder, "a.m4a"), "aac", 32_000, 32_000)),

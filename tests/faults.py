@@ -73,7 +73,7 @@ class Witness(Callback):
 
     def on_train_batch_start(self, trainer, module, batch, index):
         if trainer.global_rank == 1:
-            batch.labels[:, 0] = float("nan")
+            batch.labels["volume_m3"][:] = float("nan")
         with (self.folder / f"{trainer.world_size}-{trainer.global_rank}.jsonl").open("a") as file:
             for number, audio in zip(batch.numbers.tolist(), batch.audio, strict=True):
                 print(json.dumps([number, audio[:4].tolist()]), file=file)

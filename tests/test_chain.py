@@ -65,8 +65,8 @@ def test_an_impossible_chain_is_refused(settings):
 def test_every_split_of_the_rooms_passes_through_the_chain(corpus):
     data = RoomDataModule(corpus, simulated_share=0, chain=Chain(high_hz=2000))
     data.prepare_splits(["train", "val", "test"])
-    for clips in [*data.datasets.values(), data.long_clips("val", 2)]:
-        power = torch.fft.rfft(mix(clips.__getitems__([0])).audio[0]).abs().square()
+    for clips in [*data.datasets.values(), data.recipe.long_clips(data.datasets["val"], 2)]:
+        power = torch.fft.rfft(mix(clips.batch([0])).audio[0]).abs().square()
         assert power[len(power) // 4 + 1 :].sum() < 1e-10 * power.sum()
 
 

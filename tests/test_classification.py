@@ -47,7 +47,7 @@ def test_it_learns_tones_and_classify_agrees_with_test_from_a_run_or_a_folder(cl
         assert [each["probability"] for each in given] == pytest.approx(
             [float(r["probability"]) for r in rows], abs=0.01
         )
-    assert "but Classifier" in cli("estimate", rows[0]["path"], "--model", "model", check=False).refusal()
+    assert "holds Classifier" in cli("estimate", rows[0]["path"], "--model", "model", check=False).refusal()
     assert "no scores of rooms" in cli("compare", "scored", check=False).refusal()
 
 
@@ -116,7 +116,7 @@ def test_a_pretrained_network_starts_from_its_imagenet_weights(cli, tones):
         pytest.skip(f"needs the pretrained ResNet-18: {error}")
     cli(*tiny_fit(tones, "--model.backbone", "resnet18.a1_in1k", "--model.learning_rate", 0))
     weights = load(only(Path().glob("runs/*/*/last.ckpt")))["state_dict"]
-    assert torch.equal(weights["network.body.network.layer4.1.conv2.weight"], resnet.layer4[1].conv2.weight)
+    assert torch.equal(weights["network.body.body.network.layer4.1.conv2.weight"], resnet.layer4[1].conv2.weight)
 
 
 def test_a_model_is_never_scored_on_what_it_trained_on(cli, tone_run, own_tones):

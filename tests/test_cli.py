@@ -1,3 +1,4 @@
+import functools
 import json
 import shutil
 import sys
@@ -12,8 +13,8 @@ import yaml
 from helpers import RATE, SMALL, is_a_study, load, only, read_csv, replace_in, run_process, small_fit
 
 import roomacoustics
-from roomacoustics.cli.configs import packaged_configs
 from roomacoustics.training.architectures import CNN
+from roomacoustics.training.configs import packaged_configs
 
 
 def newest_run():
@@ -68,7 +69,7 @@ def test_the_full_pretrained_ast_trains_saves_resumes_and_tests_on_real_rooms(cl
     cli("fit", "--config", "ast_joint.yaml", "--data.root", own_corpus, *SMALL, "--data.clips_per_epoch", 2)
     cli("fit", "--ckpt_path", newest_run(), "--trainer.max_epochs", 2)
     checkpoint = load(newest_run() / "checkpoints/last.ckpt")
-    moved = checkpoint["state_dict"]["network.blocks.11.mlp.fc2.weight"] - vit.blocks[11].mlp.fc2.weight
+    moved = checkpoint["state_dict"]["network.body.blocks.11.mlp.fc2.weight"] - vit.blocks[11].mlp.fc2.weight
     assert checkpoint["global_step"] == 2
     assert 0 < moved.abs().max() < 1e-5
     assert json.loads(cli("test", "--json").out)["volume_m3"]["mean_mult"] >= 1
@@ -125,7 +126,7 @@ def test_a_checkpoint_alone_is_enough_from_any_folder(cli, own_corpus, tmp_path,
     shutil.copy(newest_run() / "checkpoints/best.ckpt", tmp_path / "elsewhere/model.ckpt")
     monkeypatch.chdir(tmp_path / "elsewhere")
     assert json.loads(cli("test", "--ckpt_path", "model.ckpt", "--json").out)["volume_m3"] == expected
-    assert CNN.load_from_checkpoint("model.ckpt", weights_only=True).front_end.settings.bands == 12
+    assert CNN.load_from_checkpoint("model.ckpt", weights_only=True).network.front_end.settings.bands == 12
 
 
 def test_a_runs_config_trains_the_same_weights_again(cli, corpus):
@@ -189,7 +190,7 @@ def test_a_runs_own_config_selects_that_run(cli, corpus):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--model.learning_rate", "abc"], "error: learning_rate: Expected a <class 'float'>"),
+        (["--model.learning_rate", "abc"], "error: model.learning_rate: Expected a <class 'float'>"),
         (["--model.features.bands", 2], "error: the convolutions need 6 feature rows"),
         (["--trainer.precision", "bf16-true"], "must be 32-true, bf16-mixed or 16-mixed"),
         (["--trainer.val_check_interval", 100], "val_check_interval"),
@@ -269,10 +270,13 @@ def test_a_label_outside_the_models_range_is_refused(cli, own_corpus):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("model: CNN\ndata:\n  batch_sise: 3\n", "mine.yaml, line 3: unknown key 'batch_sise'"),
+        (
+            "model: CNN\ndata:\n  batch_sise: 3\n",
+            "mine.yaml, line 3: unknown key 'data.batch_sise' (is 'data.batch_size' meant?)",
+        ),
         (
             "model:\n  class_path: CNN\n  init_args:\n    dropuot: 0\n",
-            "mine.yaml, line 4: unknown key 'dropuot'",
+            "mine.yaml, line 4: unknown key 'model.dropuot'",
         ),
         ("model: CNN\ntrainr: {max_epochs: 1}\n", "mine.yaml, line 2: unknown key 'trainr"),
         ("model: CNN\ndata:\n  batch_size: many\n", "mine.yaml, line 3:"),
@@ -299,7 +303,7 @@ def test_a_bad_config_is_refused_in_one_line(cli, text, message):
         (["fit"], 2, "crnn_volume.yaml, emotion.yaml"),  # No overlay comes between them.
         (["fit", "-c", "from_scratch.yaml", "-c", "ast_joint.yaml"], 2, "from_scratch.yaml: give it after"),
         (["fit", "--model.joint", "false", "-c", "cnn_joint.yaml"], 2, "--model.joint: give it after"),
-        (["fit", "-c", "cnn_joint.yaml", "-c", "from_scratch.yaml"], 2, "line 4: unknown key 'pretrained'"),
+        (["fit", "-c", "cnn_joint.yaml", "-c", "from_scratch.yaml"], 2, "line 4: unknown key 'model.pretrained'"),
         (["fit", "--config", "nothing.yaml"], 2, "nothing.yaml: no such config"),
         (["fit", "--config", "quickstart.yaml", "--data.rooot", "x"], 2, "data.rooot"),
         (["fit", "--config", "quickstart.yaml", "--data.root", "nowhere"], 1, "nowhere: no such folder"),
@@ -336,19 +340,31 @@ def test_a_checkpoint_never_runs_code(cli, corpus, tmp_path, monkeypatch):
     (tmp_path / "planted.py").write_text("open('ran', 'w').close()\nclass Thing: ...\n")
     monkeypatch.syspath_prepend(tmp_path)
     planted = {"class_path": "planted.Thing"}
-    for plant in (
-        lambda checkpoint: checkpoint.update(extra=Payload()),
-        lambda checkpoint: checkpoint["hyper_parameters"].update(features=planted),
-        lambda checkpoint: checkpoint["hyper_parameters"].update(_instantiator="planted.Thing"),
-        lambda checkpoint: checkpoint["roomacoustics"].update(architecture="planted.Thing"),
-        lambda checkpoint: checkpoint["roomacoustics"]["config"]["data"].update(simulation="planted.Thing"),
-        lambda checkpoint: checkpoint["roomacoustics"]["config"]["trainer"].update(callbacks=[planted]),
-    ):
+
+    def planted_in(*keys, value):
         checkpoint = load(min(Path("runs").iterdir()) / "checkpoints/last.ckpt")
-        plant(checkpoint)
+        functools.reduce(dict.__getitem__, keys[:-1], checkpoint)[keys[-1]] = value
         torch.save(checkpoint, "planted.ckpt")
-        cli("fit", "--ckpt_path", "planted.ckpt", "--trainer.default_root_dir", "other", check=False)
+        resume = ["--trainer.default_root_dir", "other", "--trainer.max_epochs", 2]
+        outcome = cli("fit", "--ckpt_path", "planted.ckpt", *resume, check=False)
         assert not Path("ran").exists()
+        return outcome
+
+    config = ("roomacoustics", "config")
+    Path("planted.yaml").write_text(yaml.safe_dump(planted))
+    assert "holds more than weights" in planted_in("extra", value=Payload()).refusal()
+    assert "not one of ours" in planted_in("roomacoustics", "architecture", value="planted.Thing").refusal(2)
+    assert "data of your own" in planted_in("roomacoustics", "data_class", value="planted.Thing").refusal(2)
+    for key in ("_instantiator", "class_path"):
+        assert f"model.{key} is None" in planted_in("hyper_parameters", key, value="planted.Thing").refusal(2)
+    for keys, value in (
+        (("hyper_parameters", "features"), planted),
+        ((*config, "data", "simulation"), "planted.yaml"),
+        ((*config, "optimizer"), planted),
+        ((*config, "lr_scheduler"), "planted.Thing"),
+    ):
+        assert "may name code to run" in planted_in(*keys, value=value).refusal()
+    assert planted_in(*config, "trainer", "callbacks", value=[planted]).status == 0
 
 
 def test_a_damaged_foreign_or_newer_checkpoint_is_refused(cli):

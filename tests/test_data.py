@@ -7,9 +7,9 @@ import soundfile
 import torch
 from helpers import RATE, decaying_noise, replace_in
 
-from roomacoustics.data.clips import Ingredients, _wrap
+from roomacoustics.data.clips import _wrap
 from roomacoustics.data.generated import Simulation
-from roomacoustics.data.mixing import mix
+from roomacoustics.data.mixing import Ingredients, mix
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.data.synthetic import synthesise_talker
 
@@ -28,7 +28,7 @@ def plans(data, split, count=None):
 
 
 def ingredients(data, split="train", count=24):
-    return data.datasets[split].__getitems__(range(count))
+    return data.datasets[split].batch(range(count))
 
 
 def without_noise(batch):
@@ -86,7 +86,7 @@ def test_a_clip_is_the_whole_response_convolved_with_speech_that_began_long_befo
     wrapped = np.zeros_like(loop)
     _wrap(response, wrapped)
     parts = [torch.tensor(part)[None].float() for part in (loop, wrapped, np.zeros(4 * RATE))]
-    clip = mix(Ingredients(*parts, torch.zeros(1), None, None, None, [])).audio[0]
+    clip = mix(Ingredients(*parts, torch.zeros(1), None, None, None, None, [])).audio[0]
     expected = scipy.signal.fftconvolve(np.tile(loop, 5), response)[5 * 65536 - 4 * RATE : 5 * 65536]
     np.testing.assert_allclose(clip, expected / np.sqrt(np.mean(expected**2)), atol=1e-3)
 
@@ -102,7 +102,7 @@ def test_no_clip_is_silent_even_if_most_of_a_recording_is(own_corpus):
 def test_the_same_seed_gives_the_same_clips_for_any_number_of_workers(corpus):
     def epoch(**settings):
         loader = prepared(corpus, batch_size=4, clips_per_epoch=16, **settings).train_dataloader()
-        return torch.cat([mix(batch).audio for batch in loader])
+        return torch.cat([batch.audio for batch in loader])
 
     assert torch.equal(epoch(workers=0), epoch(workers=2))
     assert not torch.isclose(epoch(), epoch(seed=1)).all(1).any()
@@ -115,7 +115,8 @@ def test_scored_clips_do_not_depend_on_the_seed(corpus):
 
 def test_labels_are_measured_and_an_unknown_volume_is_nan(corpus):
     data = prepared(corpus, simulated_share=0)
-    for plan, (volume_m3, rt60_s) in zip(plans(data, "train", 24), ingredients(data).labels.tolist(), strict=True):
+    labels = [ingredients(data).labels[name].tolist() for name in ("volume_m3", "rt60_s")]
+    for plan, volume_m3, rt60_s in zip(plans(data, "train", 24), *labels, strict=True):
         number = int(plan.room.removeprefix("room_"))
         assert volume_m3 == pytest.approx(np.nan if number == 1 else 40.5 * (number + 1) ** 2, nan_ok=True)
         assert rt60_s == pytest.approx(0.3 + 0.1 * number, rel=0.12)
@@ -153,3 +154,10 @@ def test_the_synthetic_talker_has_syllables_and_pauses():
     modulation_hz, power = scipy.signal.welch(envelope, 100, nperseg=100)
     assert 1 <= modulation_hz[power.argmax()] <= 8
     assert 0.1 < np.mean(envelope == 0) < 0.4
+
+
+def test_a_clipped_response_has_no_clarity_label_though_resampling_hides_the_clipping(own_corpus):
+    response = decaying_noise(np.random.default_rng(0), 0.8, 48_000)
+    soundfile.write(own_corpus / "rirs/9_0.wav", 0.3 * np.clip(2 * response / np.abs(response).max(), -1, 1), 48_000)
+    labels = next(room for room in prepared(own_corpus).rooms() if room.name == "room_9").responses[0].labels
+    assert (labels["c50_db"], labels["rt60_s"]) == (None, pytest.approx(0.8, rel=0.1))

@@ -15,8 +15,8 @@ from roomacoustics.training.architectures import CRNN, Clarity, Estimator
 
 
 def clips_for(module):
-    labels = torch.full((2, len(module.targets)), 2.0)
-    return Clips(torch.randn(2, 2 * RATE), labels, torch.arange(2), torch.zeros(2, dtype=torch.long))
+    labels = dict.fromkeys(module.output_names, torch.full((2,), 2.0))
+    return Clips(torch.randn(2, 2 * RATE), labels, torch.arange(2), torch.zeros(2, dtype=torch.long), ["a", "b"])
 
 
 @pytest.mark.parametrize("architecture", [CRNN, Clarity])

@@ -19,15 +19,13 @@ from roomacoustics.data.mixing import mix
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.data.volume_line import fit_line
 from roomacoustics.targets import TARGETS
-from roomacoustics.training.muon import orthogonalise
 
 AUGMENTATION = Augmentation(6, 1, 1, music_share=0.2, noise_only_share=0.1, pause_share=0.1, capture_share=0.3)
 
 
 def prepared(corpus, **settings):
     data = RoomDataModule(corpus, simulation=Simulation(rooms=6), augmentation=AUGMENTATION, seed=0, **settings)
-    data.targets = list(TARGETS)
-    data.prepare_splits(["train", "val"])
+    data.prepare_splits(["train", "val"], list(TARGETS.values()))
     return data
 
 
@@ -45,10 +43,10 @@ def test_training_clips_get_their_shares_and_scored_ones_nothing(corpus):
 
 def test_an_augmented_clip_depends_on_its_number_alone_and_noise_has_no_labels(corpus):
     clips = prepared(corpus).datasets["train"]
-    batch = mix(clips.__getitems__(range(60)))
+    batch = mix(clips.batch(range(60)))
     assert batch.audio.isfinite().all()
-    torch.testing.assert_close(mix(clips.__getitems__(range(30, 60))).audio, batch.audio[30:])
-    assert batch.labels.isnan().all(1).tolist() == (batch.sounds == 2).tolist()
+    torch.testing.assert_close(mix(clips.batch(range(30, 60))).audio, batch.audio[30:])
+    assert torch.stack([*batch.labels.values()]).isnan().all(0).tolist() == (batch.sounds == 2).tolist()
 
 
 def test_a_scaled_room_has_the_cube_of_the_scale_and_rings_no_longer_than_it(corpus):
@@ -106,13 +104,6 @@ def test_simulated_rooms_ring_as_long_in_the_bass_as_measured_ones():
     labels = [measure_labels(simulate_response(draw_room(rng, (50, 1000)), rng, RATE), RATE) for _ in range(60)]
     ratios = [each["rt60_125_s"] / each["rt60_s"] for each in labels if each["rt60_125_s"] and each["rt60_s"]]
     assert np.median(ratios) == pytest.approx(1, abs=0.2)
-
-
-@pytest.mark.parametrize("shape", [(16, 64), (64, 16)])
-def test_an_orthogonalised_update_keeps_its_directions_at_one_size(shape):
-    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
-    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    torch.testing.assert_close(left.T @ orthogonalise(matrix) @ right.T, torch.eye(16), atol=0.35, rtol=0)
 
 
 def test_a_resumed_estimator_ends_as_an_unbroken_one(cli, corpus):

@@ -22,7 +22,6 @@ from helpers import (
 )
 
 from roomacoustics.acoustics.parameters import measure_labels
-from roomacoustics.cli.lightning import TrainingCLI
 from roomacoustics.data.augmentation import Augmentation
 from roomacoustics.data.generated import Simulation
 from roomacoustics.data.mixing import mix
@@ -31,13 +30,15 @@ from roomacoustics.data.spec_augment import Deformation, spec_augment
 from roomacoustics.errors import UserError
 from roomacoustics.features.representation import Representation
 from roomacoustics.features.spectra import normalise
-from roomacoustics.networks.clarity import MFCC, ClarityModel
+from roomacoustics.networks.clarity import MFCC, ClarityNetwork
 from roomacoustics.reports.comparison import Comparison, paired_difference
 from roomacoustics.reports.results import Results
 from roomacoustics.targets import C50, RT60
 from roomacoustics.training.architectures import CNN
 from roomacoustics.training.budget import CoreTimer
+from roomacoustics.training.configs import Setting, find_config
 from roomacoustics.training.cost import measure_cost
+from roomacoustics.training.job import Job
 from roomacoustics.training.metrics import score
 
 TALK = torch.tensor(talk_in_room(0.4, seconds=4), dtype=torch.float32)[None]
@@ -77,7 +78,7 @@ def training_clips(corpus, **settings):
 
 def test_data_set_2_is_data_set_1_and_a_quarter_more_without_noise(corpus):
     def sounds(clips, numbers):
-        return [tuple(clip[:50].tolist()) for clip in mix(clips.__getitems__(numbers)).audio]
+        return [tuple(clip[:50].tolist()) for clip in mix(clips.batch(numbers)).audio]
 
     first = training_clips(corpus, fixed_clips=20)
     second = training_clips(corpus, fixed_clips=25, augmentation=Augmentation(spec_augment_share=0.2))
@@ -100,8 +101,7 @@ def test_models_with_other_targets_are_scored_on_the_same_clips_of_a_room(own_co
     replace_in(own_corpus / "rirs.csv", "2592.0", "")
 
     def clips_and_rooms(targets):
-        data = RoomDataModule(own_corpus, scored_clips=12)
-        data.targets = targets
+        data = RoomDataModule(own_corpus, scored_clips=12, targets=targets)
         data.prepare_splits(["val"])
         return len(data.datasets["val"]), len(data.rooms())
 
@@ -110,7 +110,9 @@ def test_models_with_other_targets_are_scored_on_the_same_clips_of_a_room(own_co
 
 def test_each_overlay_changes_what_it_names(corpus):
     def built(*configs):
-        return TrainingCLI("fit", [*(f"--config={name}" for name in configs), f"--data.root={corpus}"])
+        return Job(
+            "fit", [*(each for name in configs for each in find_config(name).settings), Setting("data.root", corpus)]
+        )
 
     def music_share(overlay):
         data = built("clarity_crnn2", overlay).datamodule
@@ -118,9 +120,9 @@ def test_each_overlay_changes_what_it_names(corpus):
         return np.mean([data.datasets["train"].planner[number].sound == "music" for number in range(200)])
 
     assert (music_share("with_music"), music_share("music_only")) == (pytest.approx(0.5, abs=0.1), 1)
-    assert built("cnn_joint", "magnitude_only").model.front_end(TALK).shape == (1, 20, 1997)
+    assert built("cnn_joint", "magnitude_only").model.network.front_end(TALK).shape == (1, 20, 1997)
     assert not built("ast_hour_joint", "from_scratch").model.hparams["pretrained"]
-    first, second = (built("cnn_joint", f"data_set_{number}").datamodule for number in (1, 2))
+    first, second = (built("cnn_joint", f"data_set_{number}").datamodule.recipe for number in (1, 2))
     assert first.fixed_clips == second.fixed_clips * (1 - second.augmentation.spec_augment_share) == 19_200
 
 
@@ -147,9 +149,9 @@ def test_the_mfcc_networks_have_the_papers_sizes():
     def parameters(module, least_dimensions=1):
         return sum(p.numel() for p in module.parameters() if p.ndim >= least_dimensions)
 
-    assert [round(parameters(ClarityModel(v)), -4) for v in ("baseline", "crnn1")] == [1_660_000, 1_740_000]
+    assert [round(parameters(ClarityNetwork(v)), -4) for v in ("baseline", "crnn1")] == [1_660_000, 1_740_000]
     # The paper's 369K is what its table gives for the convolutions alone.
-    assert parameters(ClarityModel("crnn2").convolutions, 4) // 1000 == 369
+    assert parameters(ClarityNetwork("crnn2").convolutions, 4) // 1000 == 369
 
 
 def test_mape_and_rmse_match_worked_values():
@@ -159,7 +161,7 @@ def test_mape_and_rmse_match_worked_values():
 
 def test_cost_counts_a_known_network():
     network = torch.nn.Sequential(torch.nn.Linear(100, 1000, bias=False), torch.nn.LSTM(1000, 10, bias=False))
-    cost = measure_cost(network, 100)
+    cost = measure_cost(network, [torch.ones(1, 100)])
     assert cost["parameters"] == cost["multiply_accumulates"] == 100 * 1000 + 4 * 10 * 1010
     assert 4 * 1100 <= cost["peak_bytes"] - 4 * cost["parameters"] < 4 * 2000
 
@@ -171,10 +173,10 @@ def test_a_shorter_length_is_the_same_clip_with_zeros_for_its_end(cli, corpus):
     assert (whole["length_s"], whole["mse"]) == (4, scores["mse"])
     data = RoomDataModule(corpus, test_clips_per_room=1)
     data.prepare_splits(["test"])
-    clips = mix(data.datasets["test"].__getitems__(range(3)))
+    clips = mix(data.datasets["test"].batch(range(3)))
     model = CNN.load_from_checkpoint(only(Path().glob("runs/*/*/best.ckpt")), weights_only=True).eval()
     estimates = model(clips.audio * (torch.arange(4 * RATE) < 1.5 * RATE))[:, 1].detach().numpy()
-    assert short["mse"] == pytest.approx(score(estimates, clips.labels[:, 1].numpy())["mse"], rel=1e-5)
+    assert short["mse"] == pytest.approx(score(estimates, clips.labels["rt60_s"].numpy())["mse"], rel=1e-5)
     assert short["mse"] != whole["mse"]
 
 
@@ -241,7 +243,7 @@ def test_the_recordings_digest_follows_the_scored_files_alone(corpus, own_corpus
     def digest(root):
         data = RoomDataModule(root)
         data.prepare_splits(["test"])
-        return data.recordings_digest("test")
+        return data.recipe.recordings_digest(data.datasets["test"], "test")
 
     for split, is_alike in [("train", True), ("test", False)]:
         row = next(row for row in read_csv(own_corpus / "noise.csv") if row["split"] == split)

@@ -15,7 +15,7 @@ from helpers import RATE, SMALL, load, only, replace_in, small_fit, talk_in_room
 import roomacoustics
 from roomacoustics.data.volume_line import fit_line
 from roomacoustics.inference.folder import BUNDLED
-from roomacoustics.training.architectures import ARCHITECTURES
+from roomacoustics.networks.registry import module_class
 from roomacoustics.training.calibrating import choose_blend, covering_quantile
 
 TALK = talk_in_room(0.6, seconds=14).astype(np.float32)
@@ -33,7 +33,9 @@ def best_checkpoint():
 
 def assert_graph_agrees(graph, model):
     session = onnxruntime.InferenceSession(graph)
-    assert session.get_modelmeta().custom_metadata_map["targets"].split(",") == model.targets
+    assert session.get_modelmeta().custom_metadata_map["targets"].split(",") == [
+        target.name for target in model.targets
+    ]
     for batch, samples in [(1, RATE), (3, 4 * RATE), (1, 4 * RATE + 1), (2, 12 * RATE + 77)]:
         waveform = np.stack([TALK[1000 * row :][:samples] for row in range(batch)])
         outputs = session.run(["value", "low", "high"], {"waveform": waveform})
@@ -53,9 +55,9 @@ def test_a_papers_model_exports_and_estimates_as_its_checkpoint_does(cli, corpus
     assert "Fewer than 10 rooms" in cli("export", best_checkpoint(), "model", "--onnx").err
     soundfile.write("talk.wav", TALK[: 4 * RATE], RATE, "FLOAT")
     answer = json.loads(cli("estimate", "talk.wav", "--model", "model", "--json").out)
-    module = ARCHITECTURES[architecture].load_from_checkpoint(best_checkpoint(), weights_only=True).eval()
+    module = module_class(architecture).load_from_checkpoint(best_checkpoint(), weights_only=True).eval()
     expected = module(torch.from_numpy(TALK[: 4 * RATE])[None])[0].tolist()
-    assert [answer[target]["value"] for target in module.targets] == pytest.approx(expected, rel=2e-3)
+    assert [answer[target]["value"] for target in module.output_names] == pytest.approx(expected, rel=2e-3)
     assert (answer["c50_db"], answer["rt60_bands_s"]) == (None, None)
     assert "Volume" in cli("estimate", "talk.wav", "--model", "model", "--timeline", "--plot").out
     assert roomacoustics.estimate(HISS, RATE, model="model").status == "no_source"
@@ -65,7 +67,7 @@ def test_a_papers_model_exports_and_estimates_as_its_checkpoint_does(cli, corpus
 def test_a_clarity_network_exports_under_the_projects_own_names(cli, corpus):
     cli("fit", "--config", "clarity_crnn2.yaml", "--data.root", corpus, *SMALL, "--data.hold_out_volumes", "true")
     cli("export", "runs", "model", "--onnx")
-    module = ARCHITECTURES["Clarity"].load_from_checkpoint(best_checkpoint(), weights_only=True).eval()
+    module = module_class("Clarity").load_from_checkpoint(best_checkpoint(), weights_only=True).eval()
     room = roomacoustics.estimate(TALK[: 8 * RATE], RATE, model="model")
     values = [room.rt60_s.value, room.c50_db.value, room.c80_db.value, room.drr_db.value]
     assert values == pytest.approx(module(torch.from_numpy(TALK[: 8 * RATE])[None])[0].tolist(), abs=1e-3)
@@ -87,7 +89,7 @@ def test_fine_tuning_refuses_another_network_and_rooms_that_were_trained_on(cli,
     cli(*small_fit(own_corpus))
     cli("export", "runs", "model")
     start = ["fit", "--init_from", "model", "--data.root", own_corpus, *SMALL]
-    assert "holds CNN" in cli(*start, "--config", "estimator.yaml", check=False).refusal(2)
+    assert "trained with CNN" in cli(*start, "--config", "estimator.yaml", check=False).refusal(2)
     assert "model.joint is False" in cli(*start, "--model.joint", "false", check=False).refusal(2)
     cli(*start)
     replace_in(own_corpus / "rirs.csv", "room_2,364.5,train", "room_2,364.5,val")
@@ -112,11 +114,11 @@ def test_export_overwrites_nothing_and_says_what_it_calibrated_on(cli, own_corpu
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format_version": 1', '"format_version": 2', "upgrade roomacoustics"),
-        ('"Estimator"', '"os.system"', "not one of Estimator, "),
+        ('"format_version": 1', '"format_version": 3', "upgrade roomacoustics"),
+        ('"Estimator"', '"os.system"', "not one of ours"),
         ('"blocks": 4', '"blocks": 5', "damaged"),
         ('"blocks": 4', '"blocks": 400000000', "blocks to 32"),
-        ('"speech": ', '"speech": -', "reach must be positive"),
+        ('"speech": ', '"speech": -', "half width must be positive"),
         ('"calibration"', '"other"', "no 'calibration'"),
         ("{", "", "damaged"),
     ],
@@ -152,7 +154,7 @@ def test_the_volume_comes_from_whichever_of_line_and_network_is_right(network_is
     rng = np.random.default_rng(0)
     centres = rng.standard_normal((20, 2))
     volumes = centres[:, 0] if network_is_right else 2.5 + 1.5 * centres[:, 1]
-    blend, errors = choose_blend(centres, volumes, np.arange(20))
+    blend, errors = choose_blend(*centres.T, volumes, np.arange(20))
     expected = (0, 0, 1) if network_is_right else (2.5, 1.5, 0)
     assert (blend.offset, blend.rt60_weight, blend.network_weight) == pytest.approx(expected)
     assert errors.max() < 1e-9

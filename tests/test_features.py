@@ -42,7 +42,8 @@ def test_four_seconds_give_the_papers_block(audio):
 def test_it_matches_a_float64_computation(audio, settings):
     block = Gammatone(settings)(audio)[0].numpy()
     levels, angles = reference(audio[0].double().numpy(), settings)
-    assert block.shape == (settings.rows, settings.frames_in(4 * RATE))
+    rows = settings.bands + 2 * settings.phase_bands
+    assert block.shape == (rows, (4 * RATE - settings.fft_samples) // settings.hop_samples + 1)
     np.testing.assert_allclose(block[: settings.bands], levels, atol=2e-3)
     assert np.quantile(angle_errors(np.pi * block[settings.bands :], angles), 0.999) < 1e-3
     assert np.abs(block[settings.bands :]).max() <= 1

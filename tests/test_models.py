@@ -8,13 +8,16 @@ import yaml
 from helpers import RATE
 from lightning.fabric.utilities import move_data_to_device
 
-from roomacoustics.cli.configs import packaged_configs
 from roomacoustics.data.mixing import mix
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.errors import UsageError
 from roomacoustics.networks.ast import SpectrogramTransformer
-from roomacoustics.networks.head import Head
-from roomacoustics.training.architectures import ARCHITECTURES, AST, CNN, CRNN
+from roomacoustics.networks.cnn import CNNNetwork
+from roomacoustics.networks.registry import module_class, network_class
+from roomacoustics.settings import setting_types
+from roomacoustics.training.architectures import AST, CNN, CRNN
+from roomacoustics.training.batches import label_table
+from roomacoustics.training.configs import configs_with_models, find_config, packaged_configs
 from roomacoustics.training.losses import joint_loss, masked_mse
 
 NAN = float("nan")
@@ -30,7 +33,7 @@ SMALL_MODELS = {
 def batch(corpus):
     data = RoomDataModule(corpus, batch_size=4, simulated_share=0, seed=0)
     data.setup("fit")
-    return mix(next(iter(data.train_dataloader())))
+    return next(iter(data.train_dataloader()))
 
 
 def test_the_joint_loss_matches_a_hand_worked_value():
@@ -53,10 +56,21 @@ def test_mse_is_over_the_labelled_clips():
 
 
 def test_rt60_maps_onto_the_log_volume_range_and_back():
-    head = Head(4, [(10, 100_000), (0.1, 10)], bounded=True)
+    network = CNNNetwork(volume_range_m3=(10, 100_000), rt60_range_s=(0.1, 10))
     values = torch.tensor([[10, 0.1], [1000, 1], [100_000, 10]])
-    torch.testing.assert_close(head.to_scale(values), torch.tensor([[1.0, 1], [3, 3], [5, 5]]))
-    torch.testing.assert_close(head.to_units(head.to_scale(values)), values)
+    standardised = network.standardise(values)
+    torch.testing.assert_close(standardised + network.log_volume_centre, torch.tensor([[1.0, 1], [3, 3], [5, 5]]))
+    torch.testing.assert_close(network.to_units(standardised), values)
+
+
+@pytest.mark.parametrize("config", configs_with_models())
+def test_the_registry_names_each_module_and_its_network_and_all_can_compile(config):
+    name = find_config(config).content["model"]["class_path"]
+    assert module_class(name).__name__ == name
+    assert network_class(name) is (
+        None if "studies" in module_class(name).__module__ else module_class(name).network_class
+    )
+    assert "compile" in setting_types(module_class(name))
 
 
 def test_the_volume_cnn_has_the_papers_parameter_count():
@@ -103,9 +117,9 @@ def test_any_clip_length_gives_positive_estimates(name):
 
 def test_an_untrained_crnn_hears_the_start_of_a_clip(batch):
     torch.manual_seed(0)
-    model = SMALL_MODELS["CRNN"]()
+    model = SMALL_MODELS["CRNN"]().network
     features = model.front_end(batch.audio).requires_grad_()
-    model.head(model.network(features)).sum().backward()
+    model.head(model.body(features)).sum().backward()
     first_second, *_, last_second = (part.abs().sum() for part in features.grad.chunk(4, 2))
     assert first_second > 0.05 * last_second
 
@@ -114,15 +128,17 @@ def test_an_untrained_crnn_hears_the_start_of_a_clip(batch):
 def test_one_batch_can_be_overfitted(name, rate, batch):
     torch.manual_seed(0)
     model = SMALL_MODELS[name]()
-    features = model.front_end(batch.audio[:, : 2 * RATE])
+    features = model.network.front_end(batch.audio[:, : 2 * RATE])
+    model.network.front_end = torch.nn.Identity()
+    labels = label_table(batch, model.targets)
     optimizer = torch.optim.Adam(model.parameters(), rate)
     for _ in range(400):
-        outputs = model.head(model.network(features))
-        factors = (model.head.to_units(outputs) / batch.labels).nan_to_num(1)
+        outputs = model.network.outputs(features)
+        factors = (model.network.to_units(outputs) / labels).nan_to_num(1)
         if factors.log().abs().max() < 0.05:
             return
         optimizer.zero_grad()
-        model.loss(outputs, batch.labels, len(features)).backward()
+        model.loss(outputs, model.network.standardise(labels)).backward()
         optimizer.step()
     pytest.fail(f"still off by factors of {factors.tolist()}")
 
@@ -131,8 +147,9 @@ def test_one_batch_can_be_overfitted(name, rate, batch):
 def test_neither_weight_decay_nor_float16_swamps_the_joint_loss(config, batch):
     torch.manual_seed(0)
     settings = yaml.safe_load(packaged_configs()[config].read_text())
-    model = ARCHITECTURES[settings["model"]["class_path"]](**settings["model"]["init_args"])
-    model.loss(model.outputs(batch.audio[:2, : RATE * 2]), batch.labels[:2], settings["data"]["batch_size"]).backward()
+    model = module_class(settings["model"]["class_path"])(**settings["model"]["init_args"])
+    loss = model.loss(model.network.outputs(batch.audio[:2, : RATE * 2]), model.standardised_labels(batch)[:2])
+    (loss * 2 / settings["data"]["batch_size"]).backward()
     gradients = torch.cat([weight.grad.flatten() for weight in model.parameters()])
     weights = torch.cat([weight.detach().flatten() for weight in model.parameters()])
     assert model.hparams.weight_decay * weights.norm() < 0.01 * gradients.norm()
@@ -155,7 +172,7 @@ def test_a_step_never_reads_a_value_back_from_the_device(name, corpus):
     # Meta tensors have no values, so reading one, or a shape that depends on one, raises.
     data = RoomDataModule(corpus, batch_size=2, simulated_share=0, seed=0)
     data.setup("fit")
-    ingredients = move_data_to_device(next(iter(data.train_dataloader())), torch.device("meta"))
+    ingredients = move_data_to_device(data.datasets["train"].batch(range(2)), torch.device("meta"))
     model = SMALL_MODELS[name]().to("meta")
     with mock.patch("torch.autocast", return_value=contextlib.nullcontext()):
         model.training_step(mix(ingredients)).backward()

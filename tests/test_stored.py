@@ -1,5 +1,6 @@
 """What a released version stored must open in every later one."""
 
+import copy
 import json
 from dataclasses import astuple
 from pathlib import Path
@@ -12,7 +13,8 @@ from helpers import PROJECT, SMALL, load, only
 from roomacoustics import estimate
 from roomacoustics.studies.classification.model import load_classifier
 from roomacoustics.studies.quality.network import load_quality_model
-from roomacoustics.training.architectures import CNN
+from roomacoustics.training.architectures import CNN, Estimator
+from roomacoustics.training.checkpoints import read_checkpoint
 
 FORMAT_1 = PROJECT / "tests/stored/format_1.ckpt"
 
@@ -41,6 +43,26 @@ def test_a_format_1_checkpoint_resumes_and_tests(cli):
     cli("fit", "--ckpt_path", FORMAT_1, "--trainer.max_epochs", 2)
     assert load(only(Path("runs").glob("*/checkpoints/last.ckpt")))["global_step"] == 20
     assert json.loads(cli("test", "--ckpt_path", FORMAT_1, "--json").out)["clips_seen"] == 20
+
+
+def test_a_format_1_estimator_resumes_with_the_very_step_that_its_own_optimiser_took(cli):
+    path = PROJECT / "tests/stored/format_1_estimator.ckpt"
+    model = Estimator.load_from_checkpoint(path, weights_only=True).eval()
+    chirp = torch.tensor(np.sin(np.arange(64_000) ** 1.5 / 1000))
+    assert model(chirp[None])[0, :5].tolist() == pytest.approx([488.39, 0.69872, 8.2663, 11.664, 0.89265], rel=1e-3)
+
+    optimizer, before = model.default_optimizer(), copy.deepcopy(model.state_dict())
+    optimizer.load_state_dict(read_checkpoint(path)["optimizer_states"][0])
+    for weight in model.parameters():
+        weight.grad = 1e-4 * torch.sin(torch.arange(weight.numel()) ** 2.0).reshape(weight.shape)
+    optimizer.step()
+    steps = {name: (weight - before[name]).flatten()[:4].tolist() for name, weight in model.state_dict().items()}
+    assert steps["network.head.bias"] == pytest.approx([0.0072657, 0.0059243, 0.0026379, -0.005903], rel=1e-3)
+    # Some CPUs orthogonalise in bfloat16.
+    assert steps["network.body.summary.1.weight"] == pytest.approx([0.00155, -0.00185, 0.00216, 0.00119], abs=3e-4)
+
+    cli("fit", "--ckpt_path", path)
+    assert load(only(Path("runs").glob("*/checkpoints/last.ckpt")))["roomacoustics"]["clips_seen"] == 24
 
 
 def test_a_format_1_classifier_gives_the_probabilities_that_it_gave_when_stored():

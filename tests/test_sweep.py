@@ -12,7 +12,7 @@ from helpers import CLASS_TASKS, COMMAND, SMALL, TINY_CLASSIFIER, load, only, re
 
 from roomacoustics.studies.sweep.design import Point, read_design
 from roomacoustics.studies.sweep.findings import Findings
-from roomacoustics.studies.sweep.trials import Outcome, Setting, list_trials
+from roomacoustics.studies.sweep.trials import Candidate, Outcome, list_trials
 
 BAND = {"data.chain.high_hz": [8000, 1000]}
 
@@ -175,10 +175,10 @@ def test_the_cheapest_setting_is_chosen_on_validation_among_complete_ones(tmp_pa
         "unfinished": (16, 1, [0.99], [0.99]),
     }
     points = {name: Point({} if name == "base" else {"axis": name}) for name in table}
-    settings = [Setting([points[name]], [], [], name, 1, 1000 * table[name][0]) for name in table]
+    settings = [Candidate([points[name]], [], name, 1, 1000 * table[name][0]) for name in table]
     trials = list_trials(settings, [{"data.fold": 0}, {"data.fold": 1}], tmp_path)
     for trial in trials[:-1]:
-        _, parameters, *merits = table[trial.setting.identity]
+        _, parameters, *merits = table[trial.candidate.identity]
         scores = {s: {score: sign * m[trial.repeat["data.fold"]]} for s, m in zip(("val", "test"), merits, strict=True)}
         trial.folder.mkdir()
         trial.record(
@@ -194,7 +194,7 @@ def test_the_cheapest_setting_is_chosen_on_validation_among_complete_ones(tmp_pa
 
 def test_an_unfinished_grid_pools_only_what_every_value_has(tmp_path):
     points = read_design({"base": "b", "axes": {"a": [1, 2], "b": [1, 2]}, "grid": True}).points()
-    trials = list_trials([Setting([point], [], [], point.title, 1, 1) for point in points], [{}], tmp_path)
+    trials = list_trials([Candidate([point], [], point.title, 1, 1) for point in points], [{}], tmp_path)
     for trial, accuracy in zip(trials, [0.5, 0.9, 0.4], strict=False):
         trial.folder.mkdir()
         cost = {"parameters": 1, "multiply_accumulates": 1, "compute_s": 1}

@@ -41,7 +41,8 @@ def records(path):
 def logged(path):
     """The run's config, and the keys of its history."""
     found = list(records(path))
-    config = {item.key: json.loads(item.value_json) for record in found for item in record.run.config.update}
+    updates = [item for record in found for item in (*record.run.config.update, *record.config.update)]
+    config = {item.key: json.loads(item.value_json) for item in updates}
     return config, {item.key or item.nested_key[0] for record in found for item in record.history.item}
 
 
@@ -60,6 +61,23 @@ def test_an_offline_run_gets_the_config_curves_metrics_and_figures_but_no_audio(
     assert {"test/volume_m3/mean_mult", "test/rt60_s/confusion"} <= logged(test)[1]
     assert not list(Path().rglob("*.wav"))
     assert [path.name for path in Path().iterdir()] == ["runs"]
+
+
+def test_a_run_takes_its_name_and_tags_from_flags_or_from_wandbs_variables(cli, corpus, monkeypatch):
+    monkeypatch.setenv("WANDB_PROJECT", "theirs")
+    cli(*small_fit(corpus, "--wandb.name", "first try", "--wandb.tags", "[small, cpu]"))
+    run = next(
+        each.run for each in records(only(Path("runs").glob("*/wandb/offline-run-*/*.wandb"))) if each.HasField("run")
+    )
+    assert (run.display_name, list(run.tags), run.project) == ("first try", ["small", "cpu"], "theirs")
+
+
+def test_an_added_wandb_logger_logs_each_point_once(cli, corpus, monkeypatch):
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    cli(*small_fit(corpus, "--trainer.logger", "WandbLogger", "--trainer.logger.project", "mine"))
+    path = only(Path().rglob("*.wandb"))
+    keys = [item.key or item.nested_key[0] for record in records(path) for item in record.history.item]
+    assert (keys.count("val/loss"), keys.count("train/loss"), logged(path)[0]["rooms"]) == (1, 1, "measured")
 
 
 def test_audio_is_logged_when_asked_for(cli, corpus):

@@ -27,7 +27,7 @@ _CLOSEST_TALKER_M = 0.5
 
 
 @dataclass(frozen=True)
-class Room:
+class BoxRoom:
     """A box with one talker and one microphone. Spectra have one value for each of `BANDS_HZ`."""
 
     size_m: np.ndarray
@@ -64,13 +64,13 @@ class Room:
         return np.log(1e6) / (loss_per_m * SPEED_OF_SOUND_M_PER_S)
 
 
-def draw_room(rng: np.random.Generator, volume_range_m3: tuple[float, float]) -> Room:
+def draw_room(rng: np.random.Generator, volume_range_m3: tuple[float, float]) -> BoxRoom:
     """Draw a random room whose volume lies in the given range."""
     size_m = _draw_size_m(rng, _draw_volume_m3(rng, volume_range_m3))
     talker_m, microphone_m = _draw_positions_m(rng, size_m)
     climate = pra.parameters.Physics(temperature=rng.uniform(12, 26), humidity=rng.uniform(30, 80))
     facing = rng.triangular(-1, 1, 1)
-    return Room(
+    return BoxRoom(
         size_m=size_m,
         absorption=_draw_absorption(rng),
         scattering=rng.uniform(0.25, 0.75) * np.linspace(0.6, 1.3, len(BANDS_HZ)),

@@ -15,7 +15,7 @@ import scipy.fft
 import scipy.signal
 import scipy.special
 
-from roomacoustics.acoustics.rooms import BANDS_HZ, SPEED_OF_SOUND_M_PER_S, Room
+from roomacoustics.acoustics.rooms import BANDS_HZ, SPEED_OF_SOUND_M_PER_S, BoxRoom
 
 _IMAGE_ORDER = 8
 _TAIL_DROP_DB = 70
@@ -24,7 +24,7 @@ _GUARD_S = 0.05  # The crossovers ring ahead of the direct sound, and the FFT wr
 _SURFACES = ("west", "east", "south", "north", "floor", "ceiling")
 
 
-def simulate_response(room: Room, rng: np.random.Generator, sample_rate_hz: int) -> np.ndarray:
+def simulate_response(room: BoxRoom, rng: np.random.Generator, sample_rate_hz: int) -> np.ndarray:
     """Return the response as float32, from just before the direct sound until its slowest band is 70 dB down."""
     direct_m = float(np.linalg.norm(room.talker_m - room.microphone_m))
     duration_s = _LEAD_S + room.eyring_rt60_s.max() * _TAIL_DROP_DB / 60 + _GUARD_S
@@ -46,7 +46,7 @@ def simulate_response(room: Room, rng: np.random.Generator, sample_rate_hz: int)
     return scipy.signal.sosfilt(_rumble_filter(sample_rate_hz), response).astype(np.float32)
 
 
-def shoebox(room: Room, max_order: int, air_absorption: bool = False) -> pra.ShoeBox:
+def shoebox(room: BoxRoom, max_order: int, air_absorption: bool = False) -> pra.ShoeBox:
     """Build the room in pyroomacoustics, at the sample rate (16 kHz) whose octave bands are `BANDS_HZ`."""
     materials = {
         surface: _BandedMaterial(
@@ -67,7 +67,7 @@ class _BandedMaterial(pra.Material):
         """Do nothing. The material is in the room's bands already, and interpolating takes a tenth of a simulation."""
 
 
-def _image_sources(room: Room) -> tuple[np.ndarray, np.ndarray]:
+def _image_sources(room: BoxRoom) -> tuple[np.ndarray, np.ndarray]:
     """Return the length of each mirror path, and its amplitude in each band (1 at 1 m in a free field)."""
     box = shoebox(room, _IMAGE_ORDER)
     box.image_source_model()
@@ -80,7 +80,7 @@ def _image_sources(room: Room) -> tuple[np.ndarray, np.ndarray]:
     return paths_m, amplitudes
 
 
-def _diffuse_envelopes(room: Room, travelled_m: np.ndarray, direct_m: float, metres_per_sample: float) -> np.ndarray:
+def _diffuse_envelopes(room: BoxRoom, travelled_m: np.ndarray, direct_m: float, metres_per_sample: float) -> np.ndarray:
     """Return the RMS amplitude, in each band and at each sample, of the sound that the image sources leave out."""
     # Sound arrives from one image per room volume, each weakened by the square of its distance.
     energy_per_sample = 4 * np.pi * metres_per_sample / room.volume_m3

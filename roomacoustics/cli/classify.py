@@ -35,19 +35,18 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _load(source: Path) -> "SoundClassifier":
-    """The imports are here, so that bad usage does not wait for torch, nor a model folder for Lightning."""
+    """Load a folder, a run or a checkpoint. The imports are here so that neither waits for what it does not need."""
     from roomacoustics.inference.store import CONFIG, WEIGHTS
     from roomacoustics.studies.classification.model import load_classifier
 
     if not source.exists() or any((source / name).exists() for name in (CONFIG, WEIGHTS)):
         return load_classifier(source)
     from roomacoustics.studies.classification.module import classifier_of
-    from roomacoustics.training.checkpoints import read_checkpoint
     from roomacoustics.training.runs import checkpoint_in
 
     if (path := checkpoint_in(source)) != source:
         say(f"Using {path}")
-    return classifier_of(path, read_checkpoint(path))
+    return classifier_of(path)
 
 
 def _answer(

@@ -16,6 +16,7 @@ from roomacoustics.files import csv_text
 from roomacoustics.inference.results import Estimate
 from roomacoustics.reports.estimate_table import EstimateTable
 from roomacoustics.reports.estimates import csv_rows, json_object, print_estimate
+from roomacoustics.targets import Target
 
 _DEFAULT_STEP_S = 10.0
 
@@ -41,11 +42,11 @@ def run(arguments: Sequence[str]) -> int:
         if table:
             table.add(rows_of(estimate))
         is_ok = estimate.status == "ok"
-        show = partial(print_estimate, estimate) if is_ok else None
+        show = partial(print_estimate, estimate, model.targets) if is_ok else None
         if options.csv is True:
             show = partial(_print_csv, [row.values() for row in rows_of(estimate)])
-        draw = partial(_draw, estimate, options.plot) if options.plot and is_ok else None
-        return Answer(json_object(estimate), show, draw)
+        draw = partial(_draw, estimate, model.targets, options.plot) if options.plot and is_ok else None
+        return Answer(json_object(estimate, model.targets), show, draw)
 
     if options.csv is True:
         _print_csv([rows_of(Estimate(file=None, status=""))[0].keys()])
@@ -86,7 +87,7 @@ def _print_csv(records: list) -> None:
     print(csv_text(records, newline="\n"), end="", flush=True)
 
 
-def _draw(estimate: Estimate, plotter: Plotter) -> None:
+def _draw(estimate: Estimate, targets: Sequence[Target], plotter: Plotter) -> None:
     from roomacoustics.reports.estimate_figure import draw_estimate  # Importing matplotlib is slow.
 
-    plotter.save(draw_estimate(estimate), Path(str(estimate.file)).stem, "estimate")
+    plotter.save(draw_estimate(estimate, targets), Path(str(estimate.file)).stem, "estimate")

@@ -15,6 +15,7 @@ COMMANDS = {
     "fit": "train a model: roomacoustics fit --config quickstart.yaml",
     "validate": "score a checkpoint on the validation split",
     "test": "score a checkpoint on the test split; by default the best of the newest run",
+    "predict": "write a checkpoint's estimates for the data module's clips",
     "compare": "tables and figures over several tested runs, with paired intervals",
     "export": "write a run as a model folder for `--model`, and as ONNX",
     "measure": "ISO 3382 parameters of impulse responses",
@@ -31,6 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # The terminal may lack a file name's letters.
     command = _parser().parse_args(arguments[:1]).command
     try:
+        if command in ("fit", "validate", "test", "predict"):
+            return importlib.import_module("roomacoustics.cli.training").run(command, arguments[1:])
         return importlib.import_module(f"roomacoustics.cli.{command}").run(arguments[1:])
     except UserError as error:
         return _fail(str(error), error.exit_status)

@@ -5,32 +5,33 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
-from roomacoustics.cli.configs import Config, find_config
+from roomacoustics.cli.arguments import read_arguments
 from roomacoustics.cli.options import OptionParser
-from roomacoustics.cli.sweep_planning import Planner, blaming
-from roomacoustics.cli.trial import run_trial
 from roomacoustics.console import print_table, say
 from roomacoustics.errors import require
 from roomacoustics.reports.report import PAGE
 from roomacoustics.studies.sweep.design import FOLD, SEED, Design, read_design
 from roomacoustics.studies.sweep.findings import Findings
+from roomacoustics.studies.sweep.planning import SweepPlan, blaming
 from roomacoustics.studies.sweep.report import TABLE, write_report
-from roomacoustics.studies.sweep.trials import LOG, Trial, list_trials
+from roomacoustics.studies.sweep.running import advance
+from roomacoustics.studies.sweep.trials import list_trials
+from roomacoustics.training.configs import Config, Setting, find_config
 
 
 def run(arguments: Sequence[str]) -> int:
-    options, flags = _parse(arguments)
-    config = find_config(options.config[0])
+    options, overrides = _parse(arguments)
+    config, *overlays = map(find_config, options.config)
     path = config.path
     with blaming(path):
-        design = _read_design(config, options, flags)
-        planner = Planner(design, path.parent, options.config[1:], flags, options.ckpt_path)
-        settings, scores = planner.settings(), planner.scores
-    name = path.stem + (f"-{planner.checkpoint_hash[:8]}" if options.ckpt_path else "")
-    folder, group = Path(planner.base.trainer.default_root_dir, name), planner.base.config.wandb.group or name
-    planned = list_trials(settings, design.repeats, folder / "trials")
+        design = _read_design(config, options, overrides)
+        plan = SweepPlan(design, path.parent, overlays, overrides, options.ckpt_path)
+        candidates = plan.candidates()
+    name = path.stem + (f"-{plan.checkpoint_hash[:8]}" if options.ckpt_path else "")
+    folder, group = Path(plan.base.trainer.default_root_dir, name), plan.base.config.wandb.group or name
+    planned = list_trials(candidates, design.repeats, folder / "trials")
     trials = planned[: options.max_trials]
     index, shards = options.shard
     own = list(enumerate(trials, 1))[index % shards :: shards]
@@ -40,17 +41,19 @@ def run(arguments: Sequence[str]) -> int:
         return 0
 
     say(f"{folder}: {sum(trial.is_done() for _, trial in own)} of {len(own)} trials are done already")
-    failures = [_advance(trial, f"{number}/{len(trials)}", group, options, scores[0]) for number, trial in own]
+    is_trained, score = bool(options.ckpt_path), plan.scores[0]
+    successes = [advance(trial, f"{number}/{len(trials)}", group, is_trained, score) for number, trial in own]
     with FileLock(folder / "lock"):
-        findings = Findings(planned, scores, design.tolerance)
-        tables = write_report(folder, name, planner.summary, findings, design)
+        findings = Findings(planned, plan.scores, design.tolerance)
+        tables = write_report(folder, name, plan.summary, findings, design)
     for title, columns, rows in tables:
         print_table(title, columns, ([cell.replace(" ± ", "\n± ") for cell in row] for row in rows))
-    say(f"The report is {folder / PAGE}" + f", and its table is {folder / TABLE}" * bool(findings.settings))
-    return int(any(failures))
+    table = f", and its table is {folder / TABLE}" if findings.candidates else ""
+    say(f"The report is {folder / PAGE}{table}")
+    return int(not all(successes))
 
 
-def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
+def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[Setting]]:
     epilog = "Other options, such as --data.root and --trainer.max_epochs, go to `fit`."
     parser = OptionParser("roomacoustics sweep", description=__doc__, epilog=epilog, allow_abbrev=False)
     parser.add_argument(
@@ -67,7 +70,7 @@ def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[str]]:
     options, flags = parser.parse_known_args(arguments)
     require(options.max_trials is None or options.max_trials > 0, "--max_trials must be 1 or more")
     require(not options.ckpt_path or not (options.seeds or options.folds), "a trained model has its own seed and fold")
-    return options, flags
+    return options, read_arguments(flags)[0]
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -77,9 +80,9 @@ def _shard(text: str) -> tuple[int, int]:
     return int(index), int(count)
 
 
-def _read_design(config: Config, options: argparse.Namespace, flags: Sequence[str]) -> Design:
+def _read_design(config: Config, options: argparse.Namespace, overrides: Sequence[Setting]) -> Design:
     given = {key: value for key in ("seeds", "folds", "tolerance") if (value := getattr(options, key)) is not None}
-    design = read_design(config.settings | given)
+    design = read_design(config.content | given)
     for axis in options.axes or []:
         require(axis in design.axes, f"it has no axis '{axis}', only {', '.join(design.axes)}")
     axes = {axis: design.axes[axis] for axis in options.axes or design.axes}
@@ -88,29 +91,10 @@ def _read_design(config: Config, options: argparse.Namespace, flags: Sequence[st
         design = design.for_trained_model()
         if left_out := [axis for axis in axes if axis not in design.axes]:
             say(f"Leaving out the axes that need training: {', '.join(left_out)}")
-    set_elsewhere = {*design.settings, *(flag.partition("=")[0].removeprefix("--") for flag in flags)}
+    set_elsewhere = {*design.settings, *(setting.key for setting in overrides)}
     set_elsewhere.update(key for point in design.points() for key in point.overrides)
     for key, option in ((SEED, "seeds"), (FOLD, "folds")):
         require(
             key not in set_elsewhere & design.repeats[0].keys(), f"its {option} would override {key}; use --{option}"
         )
     return design
-
-
-def _advance(trial: Trial, number: str, group: str, options: argparse.Namespace, score: str) -> bool:
-    """Run the trial unless it is done, or another process has it. True if it fails."""
-    trial.folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(trial.folder / "lock", blocking=False):
-            if trial.is_done():
-                return False
-            say(f"Trial {number}: {trial.title}")
-            outcome = run_trial(trial, group, is_trained=bool(options.ckpt_path))
-    except Timeout:
-        say(f"Trial {number} is being run by another process")
-        return False
-    if outcome.failure:
-        say(f"error: trial {number} failed: {outcome.failure} ({trial.folder / LOG})")
-    elif (value := outcome.scores["val"].get(score)) is not None:
-        say(f"  {score} {value:.3f} on validation")
-    return bool(outcome.failure)

@@ -44,7 +44,7 @@ class Chain:
         require(self.bits or not self.mu_law, "chain.mu_law needs chain.bits")
 
     def __str__(self) -> str:
-        depth = f"{self.bits} bit{' mu-law' * self.mu_law}" if self.bits else "floating point"
+        depth = f"{self.bits} bit{' mu-law' if self.mu_law else ''}" if self.bits else "floating point"
         return f"{self.low_hz:g} to {self.high_hz:g} Hz in {depth}"
 
     @property

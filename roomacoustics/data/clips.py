@@ -1,51 +1,27 @@
-"""The workers' half of making a clip: cutting its speech, response and noise from the banks."""
+"""Cutting each clip's speech, response and noise from the banks, which is the work of a loader's workers."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch.utils.data import Dataset
 
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.data.bank import Stored
-from roomacoustics.data.capture import Capture
 from roomacoustics.data.chain import Chain
+from roomacoustics.data.mixing import Clips, Ingredients, mix
 from roomacoustics.data.plan import Plan, Planner
-from roomacoustics.targets import SOUNDS
+from roomacoustics.targets import SOUNDS, Target
 
 _SEAM_FADE = np.linspace(0, 1, SAMPLE_RATE_HZ // 200, dtype=np.float32)
 _FFT_STEP = 4096
 
 
-class Ingredients(NamedTuple):
-    """A batch before mixing.
-
-    `speech` is one period of a loop, a little longer than the clip, and `response` is wrapped round to the
-    same length. Their circular convolution is exactly what a room sounds like once that loop has played for
-    ever: it rings from the clip's first sample, no tail is cut, and every room costs the same short FFT.
-    """
-
-    speech: Tensor
-    response: Tensor
-    noise: Tensor
-    snr_db: Tensor
-    labels: Tensor
-    """One column per target, in its own unit, and NaN where there is no label."""
-    numbers: Tensor
-    """Each clip's number in its planner."""
-    sounds: Tensor
-    """Indices into `SOUNDS`."""
-    captures: list[Capture | None]
-    deformed: tuple[Tensor, Tensor] | None = None
-    """The rows that get SpecAugment, and each one's `Deformation`."""
-    through_chain: Callable[[Tensor], Tensor] = Chain().apply
-
-
 class ClipDataset(Dataset):
-    def __init__(self, planner: Planner, targets: Sequence[str], clip_s: float, chain: Chain = Chain()) -> None:
+    """The clips of one split. `dataset[number]` is one finished clip, as `Clips` without the batch's axis."""
+
+    def __init__(self, planner: Planner, targets: Sequence[Target], clip_s: float, chain: Chain = Chain()) -> None:
         self.chain = chain
         self.planner = planner
         self.targets = targets
@@ -55,8 +31,15 @@ class ClipDataset(Dataset):
     def __len__(self) -> int:
         return len(self.planner)
 
-    def __getitems__(self, numbers: Sequence[int]) -> Ingredients:
-        """Cut straight into the batch's arrays, which saves stacking them afterwards."""
+    def __iter__(self) -> Iterator[Clips]:
+        return (self[number] for number in range(len(self)))
+
+    def __getitem__(self, number: int) -> Clips:
+        audio, labels, *others = mix(self.batch([int(number) + len(self) if number < 0 else int(number)]))
+        return Clips(audio[0], {name: each[0] for name, each in labels.items()}, *(each[0] for each in others))  # type: ignore[index]
+
+    def batch(self, numbers: Sequence[int]) -> Ingredients:
+        """Cut the clips with these numbers straight into a batch's arrays."""
         plans = [self.planner[number] for number in numbers]
         speech = np.empty((len(plans), self.loop_samples), np.float32)
         response = np.zeros_like(speech)
@@ -65,16 +48,18 @@ class ClipDataset(Dataset):
             self._cut_speech(plan, speech[row])
             _wrap(plan.response.stored.samples(), response[row])
             self._cut_noise(plan, noise[row])
-        labels = [[plan.labels[target] for target in self.targets] for plan in plans]
+        known = [plan.labels for plan in plans]
+        labels = {each.name: np.array([one.get(each.name) for one in known], np.float32) for each in self.targets}
         deformed = {row: plan.deformation for row, plan in enumerate(plans) if plan.deformation}
         return Ingredients(
             speech=torch.from_numpy(speech),
             response=torch.from_numpy(response),
             noise=torch.from_numpy(noise),
             snr_db=torch.tensor([plan.snr_db for plan in plans], dtype=torch.float32),
-            labels=torch.from_numpy(np.array(labels, np.float32)),
+            labels={name: torch.from_numpy(values) for name, values in labels.items()},
             numbers=torch.tensor(numbers),
             sounds=torch.tensor([SOUNDS.index(plan.sound) for plan in plans]),
+            rooms=[plan.room for plan in plans],
             captures=[plan.capture for plan in plans],
             deformed=(torch.tensor(list(deformed)), torch.tensor(list(deformed.values()))) if deformed else None,
             through_chain=self.chain.apply,
@@ -89,7 +74,7 @@ class ClipDataset(Dataset):
         out[-len(_SEAM_FADE) :] *= _SEAM_FADE[::-1]
         if plan.pause:
             start, end = (share * len(out) for share in plan.pause)
-            # Over 50 ms, as a voice stops.
+            # The pause fades in over 50 ms, as a voice does when it stops.
             edges = [start, start + SAMPLE_RATE_HZ / 20, end - SAMPLE_RATE_HZ / 20, end]
             out *= np.interp(np.arange(len(out)), edges, [1, 0, 0, 1])
 

@@ -14,7 +14,7 @@ from roomacoustics.data.bank import Stored
 from roomacoustics.data.capture import Capture, draw_capture, draw_opus_capture, draw_span
 from roomacoustics.data.sources import Response, Room, Sources
 from roomacoustics.data.spec_augment import Deformation, draw_deformation
-from roomacoustics.targets import Sound
+from roomacoustics.targets import SNR, Sound
 
 NoiseKind = Literal["white", "recorded", "babble"]
 NOISE_KINDS: tuple[NoiseKind, ...] = get_args(NoiseKind)
@@ -28,12 +28,12 @@ class Plan:
     room: str
     response: Response
     speaker: str
-    """Or the artist."""
+    """The talker's name or, for music, the artist's."""
     noise: NoiseKind
     snr_db: float
     babblers: list[str]
     rng: np.random.Generator
-    """For what is left to chance: where the excerpts start, and white noise."""
+    """Draws what is left to chance: where the excerpts start, and white noise."""
     sound: Sound = "speech"
     """What there is to hear. With `noise`, the speaker is left out."""
     pause: tuple[float, float] | None = None
@@ -43,11 +43,13 @@ class Plan:
 
     @property
     def labels(self) -> dict[str, float | None]:
-        return dict.fromkeys(self.response.labels) if self.sound == "noise" else self.response.labels
+        """The labels under their targets' names. Noise alone has none, and a clip without noise has no SNR."""
+        snr_db = self.snr_db if math.isfinite(self.snr_db) else None
+        return {} if self.sound == "noise" else {**self.response.labels, SNR.name: snr_db}
 
     @property
     def description(self) -> dict[str, str | float]:
-        """Cells for a table of clips."""
+        """The cells that describe this clip in a table."""
         return {
             "room": self.room,
             "response": self.response.name,
@@ -134,7 +136,7 @@ class TrainingPlanner(Planner):
         if self.fixed_clips:
             lap, place = divmod(clip, self.fixed_clips)
             clip = int(_shuffled(self.fixed_clips, self.seed, lap)[place])
-        # The others keep their numbers, so a data set with SpecAugment holds the one without.
+        # The plain clips keep their numbers, so a data set with SpecAugment holds the one without.
         is_deformed, number = _take_share(clip, self.augmentation.spec_augment_share)
         if not is_deformed:
             return self._augmented(self._plain(number))
@@ -185,7 +187,7 @@ class EvaluationPlanner(Planner):
     def __getitem__(self, clip: int) -> Plan:
         place, turn = divmod(clip, self.clips_per_room)
         room = self.sources.rooms[place]
-        # Seeded by name, so a room's clips do not depend on which other rooms are scored.
+        # The seed comes from the name, so a room's clips do not depend on which other rooms are scored.
         room_seed = zlib.crc32(room.name.encode())
         plan = self._plan(room, room_seed + turn, np.random.default_rng([room_seed, 1, turn]))
         return self._with_music(plan) if self.sound == "music" else plan

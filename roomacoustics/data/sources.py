@@ -30,18 +30,15 @@ class Room:
     variants: list[Response] = field(default_factory=list)
     """Training also uses these altered copies of the responses."""
 
-    def labelled(self, targets: Sequence[str]) -> "Room":
-        """The room with only those responses that have a label for one of the targets."""
-        return self._keeping(lambda labels: any(labels[target] is not None for target in targets))
-
     def up_to(self, rt60_s: float) -> "Room":
         """The room without those responses that are known to ring for longer."""
-        return self._keeping(lambda labels: (labels["band_mean_rt60_s"] or labels["rt60_s"] or 0) <= rt60_s)
+        return self.keeping(lambda labels: (labels["band_mean_rt60_s"] or labels["rt60_s"] or 0) <= rt60_s)
 
     def without_volume(self) -> "Room":
         return Room(self.name, [replace(r, labels={**r.labels, "volume_m3": None}) for r in self.responses])
 
-    def _keeping(self, is_wanted: Callable[[dict[str, float | None]], bool]) -> "Room":
+    def keeping(self, is_wanted: Callable[[dict[str, float | None]], bool]) -> "Room":
+        """The room with only those responses and variants whose labels are wanted."""
         return Room(self.name, *([r for r in each if is_wanted(r.labels)] for each in (self.responses, self.variants)))
 
 

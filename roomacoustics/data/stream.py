@@ -1,51 +1,63 @@
-"""What every data module shares: an endless stream of numbered training clips, and fixed scored ones."""
+"""What every data module shares: an endless stream of numbered training clips, and fixed clips to score."""
 
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
 from lightning import LightningDataModule
-from torch import Tensor
-from torch.utils.data import DataLoader, DistributedSampler, Sampler
+from lightning.pytorch.trainer.states import TrainerStatus
+from torch import Tensor, distributed
+from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from roomacoustics.data.chain import Chain
-from roomacoustics.data.sampler import StreamSampler
 from roomacoustics.data.workers import worker_options
 from roomacoustics.errors import require
+from roomacoustics.settings import from_plain, to_plain
 
-SPLITS_OF_STAGE = {"fit": ("train", "val", "test"), "validate": ("val",), "test": ("test",)}
+SPLITS_OF_STAGE = {"fit": ("train", "val", "test"), "validate": ("val",), "test": ("test",), "predict": ("test",)}
 
 
 class StreamDataModule(LightningDataModule):
-    """A subclass fills `datasets` in `setup`. Each has a length, and gives whole batches through `__getitems__`."""
+    """A subclass fills `datasets` in `setup`. Each has a length, `clip_samples`, and a method `batch(numbers)`."""
 
     validation_settings: ClassVar[tuple[str, ...]]
-    """Those that decide the validation clips."""
+    """The names of the settings that decide the validation clips."""
 
-    def __init__(self, batch_size: int, clip_s: float, chain: Chain, workers: int | None, seed: int | None) -> None:
+    def __init__(
+        self,
+        root: str | Path | None,
+        batch_size: int,
+        clip_s: float,
+        chain: Chain,
+        workers: int | None,
+        seed: int | None,
+    ) -> None:
         super().__init__()
+        require(batch_size > 0, "data.batch_size must be 1 or more")
         require((workers or 0) >= 0 and (seed or 0) >= 0, "data.workers and data.seed must not be negative")
+        # The path is absolute so that a checkpoint finds its data from any working folder.
+        self.root = None if root is None else Path(root).expanduser().absolute()
         self.batch_size = batch_size
         self.clip_s = clip_s
-        self.chain = chain
+        self.chain: Chain = from_plain(chain, Chain)
         self.workers = workers
         self.seed = torch.initial_seed() if seed is None else seed
+        self.save_hyperparameters(logger=False)
+        self.hparams.update(to_plain({**self.hparams, "root": self.root, "seed": self.seed}))
         self.clips_seen = 0
+        """How far training has come in the stream."""
         self.trained_on: set[str] = set()
-        """Fingerprints of what must never be scored."""
+        """Fingerprints of what the model has trained on, which must never be scored."""
         self.datasets: dict[str, Any] = {}
 
-    @property
-    def tags(self) -> dict[str, str]:
-        """What W&B is told beside the config."""
-        return {}
-
     def check_sources(self) -> list[str]:
-        """Refuse what `setup` would, as far as that needs no decoding. Gives a hash of each manifest and file."""
+        """Refuse what `setup` would, as far as that needs no decoding. Give a hash of each manifest and file."""
         raise NotImplementedError
 
     def finish_batch(self, batch: Any) -> Any:
-        """The device's half of making a batch. What it gives has `audio`, `labels` and `numbers`."""
-        raise NotImplementedError
+        """Do the part of making a batch that suits the training device."""
+        return batch
 
     def describe_training_clip(self, number: int) -> str:
         raise NotImplementedError
@@ -54,23 +66,33 @@ class StreamDataModule(LightningDataModule):
         """Refuse a scored split that holds any of `trained_on`."""
         raise NotImplementedError
 
+    def dataset(self, split: str) -> Any:
+        """Give the clips of `train`, `val` or `test`, and prepare them first if no trainer has."""
+        if split not in self.datasets:
+            self.setup("fit")
+        return self.datasets[split]
+
     def training_audio(self, count: int) -> Tensor:
-        return self.finish_batch(self.datasets["train"].__getitems__(range(count))).audio
+        return self.finish_batch(self.dataset("train").batch(range(count))).audio
 
     def train_dataloader(self) -> DataLoader:
-        clips = self.datasets["train"]
-        return self._loader(clips, StreamSampler(clips, self.batch_size, *self._place(), lambda: self.clips_seen))
+        return self._loader("train", StreamSampler(self, is_counting=not self._is_under_trainer))
 
     def val_dataloader(self) -> DataLoader:
-        return self._evaluation_loader("val")
+        return self._loader("val")
 
     def test_dataloader(self) -> DataLoader:
-        return self._evaluation_loader("test")
+        return self._loader("test")
+
+    def predict_dataloader(self) -> DataLoader:
+        return self._loader("test")
 
     def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
+        if not isinstance(batch, dict) or "unfinished" not in batch:
+            return batch
         if self.trainer and self.trainer.training:
             self.clips_seen += self.batch_size * self.trainer.world_size
-        return self.finish_batch(batch)
+        return self.finish_batch(batch["unfinished"])
 
     def state_dict(self) -> dict[str, Any]:
         return {"clips_seen": self.clips_seen, "trained_on": sorted(self.trained_on)}
@@ -80,20 +102,69 @@ class StreamDataModule(LightningDataModule):
         self.trained_on.update(state_dict["trained_on"])
         self.refuse_leaks()
 
-    def _place(self) -> tuple[int, int]:
-        """How many processes there are, and which one this is."""
-        return (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
+    @property
+    def _is_under_trainer(self) -> bool:
+        return self.trainer is not None and self.trainer.state.status == TrainerStatus.RUNNING
 
-    def _evaluation_loader(self, split: str) -> DataLoader:
-        # This pads the processes to equal shares. The metrics drop the repeats by clip number.
-        clips = self.datasets[split]
-        return self._loader(clips, DistributedSampler(clips, *self._place(), shuffle=False))
-
-    def _loader(self, clips: Any, sampler: Sampler) -> DataLoader:
-        options = worker_options(self.workers, self.trainer)
-        return DataLoader(clips, self.batch_size, sampler=sampler, collate_fn=_as_batch, **options)
+    def _loader(self, split: str, sampler: "StreamSampler | None" = None) -> DataLoader:
+        """A trainer that has this data module finishes each batch on its device. Anyone else gets finished ones."""
+        trainer = self.trainer if self._is_under_trainer else None
+        batches = _Batches(self.dataset(split), None if trainer else self)
+        options = worker_options(self.workers, trainer)
+        return DataLoader(batches, batch_size=self.batch_size, sampler=sampler, collate_fn=_as_it_is, **options)
 
 
-def _as_batch(batch: Any) -> Any:
-    """Batches come ready made."""
+class StreamSampler(DistributedSampler):
+    """One epoch of the endless training stream, from wherever training has got to.
+
+    Each step takes the next `processes * batch_size` clips, so any number of processes sees the clips that one would.
+    It derives from `DistributedSampler` only so that Lightning does not wrap it in another.
+
+    Args:
+        data: The data module, whose `clips_seen` is the place in the stream.
+        is_counting: Advance that place as clips are drawn. Under a trainer the data module does so as they are used,
+            so that a resumed run goes on with the very next clip.
+    """
+
+    def __init__(self, data: StreamDataModule, is_counting: bool) -> None:
+        super().__init__(data.dataset("train"), num_replicas=1, rank=0, shuffle=False)
+        self.data = data
+        self.is_counting = is_counting
+
+    def __len__(self) -> int:
+        processes, _ = _processes_and_rank()
+        return max(self.num_samples // (processes * self.data.batch_size), 1) * self.data.batch_size
+
+    def __iter__(self) -> Iterator[int]:
+        (processes, rank), size, start = _processes_and_rank(), self.data.batch_size, self.data.clips_seen
+        for first in range(start, start + processes * len(self), processes * size):
+            if self.is_counting:
+                self.data.clips_seen = first + processes * size
+            yield from range(first + rank * size, first + (rank + 1) * size)
+
+
+class _Batches(Dataset):
+    """Lets a DataLoader cut a whole batch at once, which saves stacking its clips."""
+
+    def __init__(self, clips: Any, finisher: StreamDataModule | None) -> None:
+        self.clips = clips
+        self.finisher = finisher
+
+    def __len__(self) -> int:
+        return len(self.clips)
+
+    def __getitem__(self, number: int) -> Any:
+        return self.clips[number]
+
+    def __getitems__(self, numbers: Sequence[int]) -> Any:
+        batch = self.clips.batch(numbers)
+        return self.finisher.finish_batch(batch) if self.finisher else {"unfinished": batch}
+
+
+def _processes_and_rank() -> tuple[int, int]:
+    is_distributed = distributed.is_available() and distributed.is_initialized()
+    return (distributed.get_world_size(), distributed.get_rank()) if is_distributed else (1, 0)
+
+
+def _as_it_is(batch: Any) -> Any:
     return batch

@@ -12,7 +12,6 @@ from torch.nn import functional
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.errors import require
 
-_NOMINAL_CLIP_S = 4
 _POWER_FLOOR = 1e-7
 _NEGLIGIBLE_WEIGHT = 1e-14  # Smaller ones would make subnormal products, which are slow.
 # These bring the log power of reverberant speech near a mean of 0 and a spread of 1.
@@ -58,18 +57,6 @@ class GammatoneSettings:
     @property
     def fft_samples(self) -> int:
         return 2 * self.window_samples
-
-    @property
-    def rows(self) -> int:
-        return self.bands + 2 * self.phase_bands
-
-    @property
-    def nominal_shape(self) -> tuple[int, int]:
-        """The rows and frames that networks are built for."""
-        return self.rows, self.frames_in(_NOMINAL_CLIP_S * SAMPLE_RATE_HZ)
-
-    def frames_in(self, samples: int) -> int:
-        return (samples - self.fft_samples) // self.hop_samples + 1
 
     def samples_for(self, frames: int) -> int:
         return (frames - 1) * self.hop_samples + self.fft_samples

@@ -1,4 +1,4 @@
-"""The constants that turn a network's beliefs into estimates with honest intervals."""
+"""The constants that turn a network's predictions into estimates with honest intervals."""
 
 import math
 from dataclasses import dataclass
@@ -6,23 +6,23 @@ from dataclasses import dataclass
 from roomacoustics.errors import require
 
 COVERAGE = 0.9
-LAPLACE_REACH = -math.log(1 - COVERAGE)
-"""The reach that would be right if errors were distributed as training assumes."""
+LAPLACE_HALF_WIDTH = -math.log(1 - COVERAGE)
+"""This many spreads would be right if errors were distributed as training assumes."""
 
 
 @dataclass(frozen=True)
-class Reach:
-    """How far one target's interval reaches to each side, in spreads."""
+class HalfWidth:
+    """Half the width of one target's interval, as a multiple of the network's spread, for speech and for music."""
 
-    speech: float = LAPLACE_REACH
-    music: float = 1.5 * LAPLACE_REACH
+    speech: float = LAPLACE_HALF_WIDTH
+    music: float = 1.5 * LAPLACE_HALF_WIDTH
     lasting_share: float = 1.0
     """The share of the squared error that is the room's own, so that no length of recording averages it away."""
     rooms: int = 0
-    """How many it was fitted on."""
+    """The number of rooms that it was fitted on."""
 
     def __post_init__(self) -> None:
-        require(0 < self.speech < math.inf and 0 < self.music < math.inf, "a reach must be positive")
+        require(0 < self.speech < math.inf and 0 < self.music < math.inf, "a half width must be positive")
         require(0 <= self.lasting_share <= 1, "lasting_share must be from 0 to 1")
 
 
@@ -43,8 +43,8 @@ class VolumeBlend:
 @dataclass(frozen=True)
 class Calibration:
     rooms: str
-    """What it was fitted on: `measured` or `simulated`."""
+    """The kind of rooms that it was fitted on, such as `measured` or `simulated`."""
     min_swing: float
     """A window whose level is steadier than this does not count."""
-    reaches: dict[str, Reach]
+    half_widths: dict[str, HalfWidth]
     volume_blend: VolumeBlend | None = None

@@ -1,8 +1,9 @@
-"""What the folder of a room model holds."""
+"""Reading the folder of a room model."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,55 +11,65 @@ import torch
 from torch import Tensor, nn
 
 from roomacoustics.errors import require
-from roomacoustics.inference.calibration import Calibration, Reach, VolumeBlend
-from roomacoustics.inference.model import RoomModel
-from roomacoustics.inference.store import WEIGHTS, reading_model, write_model
-from roomacoustics.networks.estimator import EstimatorModel
-from roomacoustics.targets import TARGETS
+from roomacoustics.inference.calibration import Calibration
+from roomacoustics.inference.graph import GraphNetwork
+from roomacoustics.inference.model import CalibratedModel
+from roomacoustics.inference.store import WEIGHTS, reading_model
+from roomacoustics.networks.registry import network_class
+from roomacoustics.settings import build
+from roomacoustics.targets import RT60, VOLUME, Target
 
 BUNDLED = Path(__file__).parent.parent / "bundled"
-GRAPH = "model.onnx"
-
-_PAPER_SETTINGS = ("joint", "features", "volume_range_m3", "rt60_range_s")
-SETTINGS = {
-    "Estimator": ("channels", "hidden", "blocks"),
-    "Clarity": ("variant",),
-    "CNN": _PAPER_SETTINGS,
-    "CRNN": (*_PAPER_SETTINGS, "hidden"),
-    "AST": (*_PAPER_SETTINGS, "backbone", "frequency_stride", "time_stride", "depth"),
-}
-"""The architectures that a folder may name, and the settings that shape each."""
+MODEL_GRAPH, NETWORK_GRAPH = "model.onnx", "network.onnx"
 
 
 @dataclass(frozen=True)
-class Description:
+class FolderConfig:
+    """The content of a room model's config.json."""
+
     architecture: str
     settings: dict[str, Any]
+    """The model's settings, without those that only training uses."""
+    targets: list[Target]
+    calibration: Calibration
     window_s: float
     clips_seen: int
     trained_on: list[str]
-    """The fingerprints of its measured training rooms, so that a fine-tuned run is never scored on them."""
+    """The fingerprints of its measured training rooms, so that neither it nor a fine-tuned run is scored on them."""
+
+    def __post_init__(self) -> None:
+        names = {target.name for target in self.targets}
+        require(1 <= self.window_s <= 60, "its window_s is not from 1 to 60")
+        require(names <= self.calibration.half_widths.keys(), "its calibration lacks one of its targets")
+        require(
+            not self.calibration.volume_blend or {VOLUME.name, RT60.name} <= names,
+            "it blends volume with an RT60 that it does not estimate",
+        )
 
 
-def build_network(architecture: str, settings: Mapping[str, Any], weights: Mapping[str, Tensor]) -> Any:
-    with torch.random.fork_rng([]):  # Its first weights must not use up the caller's random numbers.
-        if architecture == "Estimator":
-            network: nn.Module = EstimatorModel(**settings)
-        elif architecture == "Clarity":
-            from roomacoustics.networks.clarity import ClarityModel
-
-            network = ClarityModel(**settings)
+def load_model(folder: str | os.PathLike[str] = "bundled") -> CalibratedModel:
+    """Load the model in a folder that `roomacoustics export` wrote, or by default the bundled one."""
+    with reading_folder(folder) as (config, weights):
+        if network_class(config.architecture):
+            network = build_network(config, weights)
         else:
-            from roomacoustics.networks.paper import PaperModel  # Here, because nnAudio takes a second.
+            graph = locate_folder(folder) / NETWORK_GRAPH
+            require(graph.is_file(), f"{config.architecture} is not one of ours, and {NETWORK_GRAPH} is missing")
+            network = GraphNetwork(graph.read_bytes(), config.targets)
+        return CalibratedModel(network, config.calibration, config.window_s)
 
-            network = PaperModel(architecture, settings)
+
+def build_network(config: FolderConfig, weights: Mapping[str, Tensor]) -> nn.Module:
+    with torch.random.fork_rng([]):  # Its first weights must not use up the caller's random numbers.
+        network = build(network_class(config.architecture), {**config.settings, "targets": config.targets})
     network.load_state_dict(weights)
     return network.requires_grad_(False)
 
 
-def load_model(folder: str | os.PathLike[str] = "bundled") -> RoomModel:
-    """The model in a folder that `roomacoustics export` wrote, or by default the bundled one."""
-    return read_folder(folder)[0]
+@contextmanager
+def reading_folder(folder: str | os.PathLike[str]) -> Iterator[tuple[FolderConfig, dict[str, Tensor]]]:
+    with reading_model(locate_folder(folder), "room") as (config, weights):
+        yield build(FolderConfig, config), weights
 
 
 def locate_folder(name: str | os.PathLike[str]) -> Path:
@@ -67,26 +78,3 @@ def locate_folder(name: str | os.PathLike[str]) -> Path:
 
 def is_model_folder(name: str | os.PathLike[str]) -> bool:
     return (locate_folder(name) / WEIGHTS).is_file()
-
-
-def read_folder(name: str | os.PathLike[str]) -> tuple[RoomModel, Description]:
-    with reading_model(locate_folder(name), SETTINGS) as (config, weights):
-        description = Description(**{key: config[key] for key in Description.__annotations__})
-        require(1 <= description.window_s <= 60, "its window_s is not from 1 to 60")
-        network = build_network(description.architecture, description.settings, weights)
-        model = RoomModel(network, _calibration(config["calibration"], network.targets), description.window_s)
-    return model, description
-
-
-def write_folder(folder: Path, model: RoomModel, description: Description) -> None:
-    scales = {name: "log10" if TARGETS[name].is_logarithmic else "dB" for name in model.targets}
-    write_model(
-        folder, model.network, {"targets": scales, "calibration": asdict(model.calibration), **asdict(description)}
-    )
-
-
-def _calibration(stored: Mapping[str, Any], targets: list[str]) -> Calibration:
-    reaches = {target: Reach(**stored["reaches"][target]) for target in targets}
-    require(not stored["volume_blend"] or len(targets) > 1, "it blends volume with an RT60 that it does not estimate")
-    blend = VolumeBlend(**stored["volume_blend"]) if stored["volume_blend"] else None
-    return Calibration(stored["rooms"], float(stored["min_swing"]), reaches, blend)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from roomacoustics.audio import SAMPLE_RATE_HZ
-from roomacoustics.inference.model import Readings, RoomModel
+from roomacoustics.inference.model import CalibratedModel, Readings
 from roomacoustics.inference.silences import SilenceCutter
 
 MIN_RECORDING_S = 1.0
@@ -28,7 +28,7 @@ class Heard(NamedTuple):
 
 
 @torch.inference_mode()
-def listen(model: RoomModel, signal: Iterable[np.ndarray]) -> Heard:
+def listen(model: CalibratedModel, signal: Iterable[np.ndarray]) -> Heard:
     """Give what `model.read` would for the whole signal, less its long silences. It comes in parts, at 16 kHz."""
     hop, window = model.hop_samples, model.window_samples
     # The numbers go into one flat array, since small tensors kept between large ones would fragment the heap.

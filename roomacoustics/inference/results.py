@@ -1,8 +1,8 @@
 """What `estimate` returns. The names are those of its JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from roomacoustics.targets import BAND_RT60
+from roomacoustics.targets import BAND_RT60, TARGETS
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,14 @@ class Quantities:
     drr_db: Interval | None = None
     rt60_bands_s: dict[str, Interval] | None = None
     """The keys are the octaves' centres in Hz, such as "500"."""
+    others: dict[str, Interval] = field(default_factory=dict)
+    """The further targets of a model of your own, such as `edt_s`. In JSON they stand beside the rest."""
 
     def interval(self, target: str) -> Interval | None:
         bands = {band.name: str(band_hz) for band_hz, band in BAND_RT60.items()}
-        return (self.rt60_bands_s or {}).get(bands[target]) if target in bands else getattr(self, target)
+        if target in bands:
+            return (self.rt60_bands_s or {}).get(bands[target])
+        return getattr(self, target) if target in TARGETS else self.others.get(target)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,1 +1,1 @@
-"""Networks: plain modules from feature blocks to embeddings, and the head that reads them."""
+"""Networks are plain modules from waveforms to predictions. They need no Lightning."""

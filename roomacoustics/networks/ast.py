@@ -9,10 +9,29 @@ from torch.nn import functional
 
 from roomacoustics.errors import UsageError, require
 from roomacoustics.networks.backbones import create_backbone
+from roomacoustics.networks.paper import PaperNetwork
+
+BASE_BACKBONE = "vit_base_patch16_224.augreg2_in21k_ft_in1k"
+
+
+class ASTNetwork(PaperNetwork):
+    """The paper's audio spectrogram transformer, from waveform to prediction."""
+
+    def __init__(
+        self,
+        backbone: str = BASE_BACKBONE,
+        frequency_stride: int = 14,
+        time_stride: int = 10,
+        depth: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        body = SpectrogramTransformer(*self.feature_shape, backbone, frequency_stride, time_stride, depth)
+        self.attach(body, bounded=True)
 
 
 class SpectrogramTransformer(nn.Module):
-    """(batch, rows, frames) to the [CLS] embedding, (batch, width), for any number of frames from one patch.
+    """Maps (batch, rows, frames) to the [CLS] embedding, (batch, width), for any number of frames from one patch.
 
     It starts with random weights: `load_imagenet_weights` replaces them.
     """
@@ -21,7 +40,7 @@ class SpectrogramTransformer(nn.Module):
         self,
         rows: int = 30,
         frames: int = 1997,
-        backbone: str = "vit_base_patch16_224.augreg2_in21k_ft_in1k",
+        backbone: str = BASE_BACKBONE,
         frequency_stride: int = 14,
         time_stride: int = 10,
         depth: int | None = None,

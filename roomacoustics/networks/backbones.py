@@ -8,8 +8,8 @@ from roomacoustics.errors import UsageError, UserError
 
 
 def create_backbone(name: str, pretrained: bool, **options: Any) -> Any:
-    """Without its classifier."""
-    # A name from timm's own registry only: "hf-hub:..." would fetch whatever a checkpoint asks for.
+    """Create one of timm's networks without its classifier."""
+    # Only timm's own names are taken, since "hf-hub:..." would fetch whatever a checkpoint asks for.
     if ":" in name or not timm.is_model(name):
         raise UsageError(f"backbone '{name}' is not a timm model; try vit_tiny_patch16_224")
     try:

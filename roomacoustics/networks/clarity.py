@@ -1,26 +1,28 @@
 """The three networks of Callens and Cernak, from waveform to RT60, C50, C80 and DRR."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
+from roomacoustics.errors import require
 from roomacoustics.features.representation import Representation, RepresentationSettings
-from roomacoustics.networks.beliefs import Beliefs, plain_beliefs, to_scale
-from roomacoustics.targets import C50, C80, DRR, RT60
+from roomacoustics.networks.room import RoomNetwork
+from roomacoustics.targets import BAND_MEANS, C50, C80, DRR, RT60, Target
 
 Variant = Literal["baseline", "crnn1", "crnn2"]
 MFCC = RepresentationSettings("mfcc", frame_ms=25, shift_ms=10, bands=64, coefficients=40)
-# Typical values and spreads, in s and dB.
-_CENTRES, _SCALES = (0.8, 7.0, 11.0, 0.0), (0.6, 6.0, 7.0, 6.0)
+# These are the typical values and spreads in s and dB. The paper fits RT60 itself, and not its logarithm.
+_STANDARDS = {RT60.name: (0.8, 0.6), C50.name: (7.0, 6.0), C80.name: (11.0, 7.0), DRR.name: (0.0, 6.0)}
 
 
 @dataclass(frozen=True)
 class _Layout:
     kernel: int
     convolutions: tuple[tuple[int, tuple[int, int]], ...]
-    """Filters, and pooling as (coefficient, time)."""
+    """Each layer has its filters, and its pooling as (coefficient, time)."""
     recurrent_width: int | None
     dense_widths: tuple[int, ...]
     activation: type[nn.Module]
@@ -34,19 +36,19 @@ _LAYOUTS = {
 }
 
 
-class ClarityModel(nn.Module):
-    """Waveforms at 16 kHz, (batch, samples), to `Beliefs`. `values` gives the same in s and dB."""
+class ClarityNetwork(RoomNetwork):
+    """One of the paper's three networks on MFCCs. `Clarity` explains the settings."""
 
-    takes_any_length = tells_sounds = False
-    centres: Tensor
-    scales: Tensor
+    default_targets = tuple(BAND_MEANS)
 
-    def __init__(self, variant: Variant = "crnn2", dropout: float = 0.1) -> None:
-        super().__init__()
+    def __init__(
+        self, variant: Variant = "crnn2", dropout: float = 0.1, targets: Sequence[str | Target] | None = None
+    ) -> None:
+        super().__init__(targets)
+        require(0 <= dropout < 1, "model.dropout must be from 0 to under 1")
         layout = _LAYOUTS[variant]
-        self.targets = [RT60.name, C50.name, C80.name, DRR.name]
         self.front_end = Representation(MFCC)
-        self.standardise = nn.BatchNorm1d(MFCC.coefficients, affine=False)
+        self.norm = nn.BatchNorm1d(MFCC.coefficients, affine=False)
         self.convolutions, width = nn.Sequential(), 1
         for filters, pooling in layout.convolutions:
             convolution = nn.Conv2d(width, filters, layout.kernel, padding=layout.kernel // 2)
@@ -63,18 +65,18 @@ class ClarityModel(nn.Module):
             self.dense.extend([nn.Linear(width, outputs), layout.activation()])
             width = outputs
         self.dense.append(nn.Linear(width, len(self.targets)))
-        self.register_buffer("centres", torch.tensor(_CENTRES))
-        self.register_buffer("scales", torch.tensor(_SCALES))
-
-    def forward(self, audio: Tensor) -> Beliefs:
-        return plain_beliefs(to_scale(self.values(audio), self.targets), self.targets)
-
-    def values(self, audio: Tensor) -> Tensor:
-        values = self.centres + self.scales * self.outputs(audio)
-        return torch.cat([values[:, :1].clamp_min(RT60.default_range[0]), values[:, 1:]], 1)
 
     def outputs(self, audio: Tensor) -> Tensor:
-        """About each target's typical value, in units of its spread."""
-        steps = self.convolutions(self.standardise(self.front_end(audio))[:, None])[:, :, 0].mT
+        steps = self.convolutions(self.norm(self.front_end(audio))[:, None])[:, :, 0].mT
         with torch.autocast(audio.device.type, enabled=False):
             return self.dense(self.recurrent(steps.float())[0][:, -1] if self.recurrent else steps.float().mean(1))
+
+    def standard_for(self, target: Target) -> Target:
+        if standard := _STANDARDS.get(target.name.removeprefix("band_mean_")):
+            return replace(target, is_logarithmic=False, centre=standard[0], spread=standard[1])
+        return target
+
+    def to_units(self, outputs: Tensor) -> Tensor:
+        """Keep a time positive, which its linear output need not be."""
+        least = [each.limits[0] if each.is_logarithmic and each.limits else -torch.inf for each in self.targets]
+        return super().to_units(outputs).maximum(torch.tensor(least, device=outputs.device))

@@ -1,11 +1,14 @@
 """The six-layer CNN of Ick et al., as Wang et al. use it."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from roomacoustics.errors import require
+from roomacoustics.networks.paper import PaperNetwork
 
-# Filters, kernel and pooling of each layer, as (frequency, time).
+# Each layer has its filters, its kernel and its pooling. The last two are given as (frequency, time).
 _LAYERS = (
     (30, (1, 10), (1, 2)),
     (20, (1, 10), (1, 2)),
@@ -16,8 +19,16 @@ _LAYERS = (
 )
 
 
+class CNNNetwork(PaperNetwork):
+    """The paper's CNN, from waveform to prediction."""
+
+    def __init__(self, dropout: float = 0.5, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.attach(ConvolutionalNetwork(*self.feature_shape, dropout))
+
+
 class ConvolutionStack(nn.Module):
-    """(batch, rows, frames) to (batch, channels, fewer rows, fewer frames)."""
+    """Maps (batch, rows, frames) to (batch, channels, fewer rows, fewer frames)."""
 
     channels = _LAYERS[-1][0]
 
@@ -53,10 +64,11 @@ class ConvolutionStack(nn.Module):
 
 
 class ConvolutionalNetwork(nn.Module):
-    """(batch, rows, frames) to (batch, width). Other lengths than `frames` are pooled to fit."""
+    """Maps (batch, rows, frames) to (batch, width). Other lengths than `frames` are pooled to fit."""
 
     def __init__(self, rows: int = 30, frames: int = 1997, dropout: float = 0.5) -> None:
         super().__init__()
+        require(0 <= dropout < 1, "model.dropout must be from 0 to under 1")
         self.convolutions = ConvolutionStack()
         shape = ConvolutionStack.output_shape(rows, frames)
         self.pool = nn.AdaptiveAvgPool2d(shape)

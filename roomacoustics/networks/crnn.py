@@ -1,16 +1,29 @@
 """The CNN's convolutions followed by an LSTM."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
+from roomacoustics.errors import require
 from roomacoustics.networks.cnn import ConvolutionStack
+from roomacoustics.networks.paper import PaperNetwork
+
+
+class CRNNNetwork(PaperNetwork):
+    """The paper's CRNN, from waveform to prediction."""
+
+    def __init__(self, hidden: int = 64, dropout: float = 0.5, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.attach(RecurrentNetwork(*self.feature_shape, hidden, dropout))
 
 
 class RecurrentNetwork(nn.Module):
-    """(batch, rows, frames) to (batch, width), for any number of frames from `min_frames`."""
+    """Maps (batch, rows, frames) to (batch, width), for any number of frames from `min_frames`."""
 
     def __init__(self, rows: int = 30, frames: int = 1997, hidden: int = 64, dropout: float = 0.5) -> None:
         super().__init__()
+        require(hidden > 0 and 0 <= dropout < 1, "model.hidden must be positive, and dropout from 0 to under 1")
         self.convolutions = ConvolutionStack()
         map_rows, steps = ConvolutionStack.output_shape(rows, frames)
         self.lstm = nn.LSTM(ConvolutionStack.channels * map_rows, hidden, batch_first=True)
@@ -25,13 +38,13 @@ class RecurrentNetwork(nn.Module):
         # the loss then, so most gradients would round to zero.
         with torch.autocast(maps.device.type, enabled=False):
             steps, _ = self.lstm(maps.float())
-        # Max pooling of 2 along time, of which only the last step is read.
+        # The paper pools pairs of steps by their maximum, and reads only the last pair.
         return self.dropout(steps[:, -2:].amax(1))
 
 
 @torch.no_grad()
 def _start_with_long_memory(lstm: nn.LSTM, steps: int) -> None:
-    """Make each cell a running mean, over 2 steps up to all of them.
+    """Make each cell start as a running mean, whose length ranges from 2 steps to the whole clip.
 
     Torch's default halves a cell at every step, so that only the clip's end would reach the output and be learnt from.
     """

@@ -1,4 +1,4 @@
-"""The bundled model's network: convolutions within bands, then over time, then a weighted mean of the frames."""
+"""The bundled model's body: convolutions within bands, then over time, then a weighted mean of the frames."""
 
 import torch
 from torch import Tensor, nn
@@ -9,8 +9,8 @@ from roomacoustics.features.reverberation import BANDS, ECHO_FEATURES, Features
 _BANDS_PER_PATCH = 4
 
 
-class ListeningNetwork(nn.Module):
-    """`Features` of any length to (batch, width).
+class Listener(nn.Module):
+    """Maps `Features` of any length to an embedding, (batch, width).
 
     Time runs along the height of 2-D convolutions throughout, since those are what CPUs run fastest.
     """

@@ -26,6 +26,7 @@ _SETTINGS = {
     "sound": "sources",
     "chain": "capture chains",
     "data_recipe": "data recipes",
+    "data_class": "data modules",
 }
 _CLIP_COLUMNS = ("room", "response", "speaker", "noise", "snr_db")
 _COSTS = {"parameters": 1, "multiply_accumulates": 1e6, "peak_bytes": 1e6}
@@ -50,10 +51,14 @@ class Comparison:
 
     @property
     def targets(self) -> list[Target]:
-        return list(dict.fromkeys(target for results in self.runs.values() for target in results.targets))
+        return list({target.name: target for results in self.runs.values() for target in results.targets}.values())
 
     def runs_with(self, target: Target) -> dict[str, Results]:
-        return {name: results for name, results in self.runs.items() if target in results.targets}
+        return {
+            name: results
+            for name, results in self.runs.items()
+            if target.name in {each.name for each in results.targets}
+        }
 
     def costs(self) -> Table:
         rows = []
@@ -82,7 +87,7 @@ class Comparison:
             verdict = ("better" if change < same else "worse") if is_clear else "undecided"
             bounds = " to ".join(f"{bound:z.3f}" for bound in interval) if interval else "n/a"
             rows.append([name, f"{change:z.3f}", bounds, verdict])
-        measure = "Ratio of MeanMult" if target.is_logarithmic else "Change in mean error (dB)"
+        measure = "Ratio of MeanMult" if target.is_logarithmic else target.with_unit("Change in mean error")
         columns = ["Run", measure, "Paired 95% interval", "Verdict"]
         return Table(f"{target.title}, against {first}", columns, rows) if rows else None
 
@@ -130,8 +135,10 @@ def _difference(first: Results, second: Results, target: Target) -> str | None:
     for key, plural in _SETTINGS.items():
         if (one := first.metrics.get(key)) != (other := second.metrics.get(key)):
             return f"{plural} ({one or 'not recorded'} and {other or 'not recorded'})"
+    if len({each.is_logarithmic for run in (first, second) for each in run.targets if each.name == target.name}) > 1:
+        return "scales"
     ones, others = ([row for row in each.predictions if row[target.name] is not None] for each in (first, second))
-    if [[row[key] for key in _CLIP_COLUMNS] for row in ones] != [[row[key] for key in _CLIP_COLUMNS] for row in others]:
+    if [[*map(row.get, _CLIP_COLUMNS)] for row in ones] != [[*map(row.get, _CLIP_COLUMNS)] for row in others]:
         return "clips"
     if len({each.metrics.get("recordings") for each in (first, second)} - {None}) > 1:  # Not all scorings record them.
         return "recordings of speech, noise or music"

@@ -1,5 +1,6 @@
 """A figure of one recording's estimates."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,17 +8,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from roomacoustics.inference.results import Estimate, Interval
-from roomacoustics.reports.estimates import TIMELINE_TARGETS, format_value, heading
+from roomacoustics.reports.estimates import format_value, further_targets, heading, timeline_targets
 from roomacoustics.reports.images import COLOUR, label_log_axis, literal
 from roomacoustics.targets import BAND_RT60, C50, C80, DRR, RT60, VOLUME, Target
 
 _PANELS = ((VOLUME,), (RT60, *BAND_RT60.values()), (C50, C80, DRR))
 
 
-def draw_estimate(estimate: Estimate) -> Figure:
+def draw_estimate(estimate: Estimate, model_targets: Sequence[Target]) -> Figure:
     """Draw the whole recording's estimates in a row of panels, and any timeline below them."""
-    panels = [known for targets in _PANELS if (known := [t for t in targets if estimate.interval(t.name)])]
-    over_time = [target for target in TIMELINE_TARGETS if estimate.timeline and estimate.interval(target.name)]
+    groups = [*_PANELS, *((target,) for target in further_targets(model_targets))]
+    panels = [known for targets in groups if (known := [t for t in targets if estimate.interval(t.name)])]
+    over_time = timeline_targets(estimate, model_targets)
     figure = Figure(figsize=(10, 3.6 + 1.5 * len(over_time)), dpi=130, layout="constrained")
     figure.suptitle(f"{literal(heading(estimate))}, with 90% intervals")
     parts: Any = figure.subfigures(2, height_ratios=[3.6, 1.5 * len(over_time)]) if over_time else [figure]
@@ -39,7 +41,7 @@ def _draw_intervals(axes: Axes, estimate: Estimate, targets: list[Target]) -> No
         axes.annotate(format_value(value, target), (place, value), (6, -3), textcoords="offset points", fontsize=9)
     axes.set_xticks(range(len(targets)), [target.title.removeprefix("RT60 at ") for target in targets], fontsize=9)
     axes.set_xlim(-0.4, len(targets) - 0.2)
-    _label(axes, targets[0], targets[0].title if targets[0].is_logarithmic else "Ratio")
+    _label(axes, targets[0], "Ratio" if targets[0] in (C50, C80, DRR) else targets[0].title)
 
 
 def _draw_timeline(axes: Axes, estimate: Estimate, target: Target) -> None:
@@ -56,7 +58,7 @@ def _columns(intervals: list[Interval | None]) -> np.ndarray:
 
 
 def _label(axes: Axes, target: Target, title: str) -> None:
-    axes.set_ylabel(f"{title} ({target.unit})")
+    axes.set_ylabel(target.with_unit(title))
     axes.grid(axis="y", alpha=0.3)
     if target == VOLUME:
         axes.set_yscale("log")

@@ -7,23 +7,30 @@ from typing import Any
 from roomacoustics.console import print_table
 from roomacoustics.files import rounded
 from roomacoustics.inference.results import Estimate, Interval, Quantities
+from roomacoustics.reports.results import format_number
 from roomacoustics.reports.sources import name_source
 from roomacoustics.targets import BAND_RT60, C50, C80, DRR, RT60, TARGETS, VOLUME, Target
 
-TIMELINE_TARGETS = (VOLUME, RT60, C50, DRR)
+_USUAL_ORDER = (VOLUME, RT60, *BAND_RT60.values(), C50, C80, DRR)
+_TIMELINE_TARGETS = (VOLUME, RT60, C50, DRR)
 
 
-def json_object(estimate: Estimate) -> dict[str, Any]:
+def json_object(estimate: Estimate, targets: Sequence[Target]) -> dict[str, Any]:
     """Return the estimate's fields, without a message or a timeline where there is none."""
 
     def present(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-        return {name: value for name, value in fields if value is not None or name not in ("message", "timeline")}
+        named = dict(fields)
+        if (others := named.pop("others", None)) is not None:
+            named |= {target.name: others.get(target.name) for target in further_targets(targets)}
+        return {
+            name: value for name, value in named.items() if value is not None or name not in ("message", "timeline")
+        }
 
     fields = asdict(estimate, dict_factory=present)
     return rounded({name: fields[name] for name in ("file", "status", "message", "seconds") if name in fields} | fields)
 
 
-def csv_rows(estimate: Estimate, targets: Sequence[str], model: str) -> list[dict[str, Any]]:
+def csv_rows(estimate: Estimate, targets: Sequence[Target], model: str) -> list[dict[str, Any]]:
     """Return a row for the whole recording, which has no start, and one for each stretch of its timeline.
 
     The usual targets have their columns whether the model gives them or not. Its other `targets` follow them.
@@ -33,7 +40,7 @@ def csv_rows(estimate: Estimate, targets: Sequence[str], model: str) -> list[dic
     rows = []
     for part, start_s, end_s in spans:
         row: dict[str, Any] = {"file": estimate.file, "status": part.status, "start_s": start_s, "end_s": end_s}
-        for name in [*TARGETS, *targets]:
+        for name in [*TARGETS, *(target.name for target in targets)]:
             numbers = astuple(interval) if (interval := part.interval(name)) else (None, None, None)
             row.update(zip((name, f"{name}_low", f"{name}_high"), numbers, strict=True))
         rows.append(
@@ -46,18 +53,27 @@ def heading(estimate: Estimate) -> str:
     return name_source(estimate.file, vars(estimate), f"{estimate.seconds:.1f} s")
 
 
-def print_estimate(estimate: Estimate) -> None:
+def further_targets(targets: Sequence[Target]) -> list[Target]:
+    """Pick those of a model's targets that not every result has a place for."""
+    return [target for target in targets if target.name not in TARGETS]
+
+
+def timeline_targets(estimate: Estimate, targets: Sequence[Target]) -> list[Target]:
+    shown = (*_TIMELINE_TARGETS, *further_targets(targets))
+    return [target for target in shown if estimate.timeline and estimate.interval(target.name)]
+
+
+def print_estimate(estimate: Estimate, targets: Sequence[Target]) -> None:
     rows = [
         (_title(target), f"{format_value(interval.value, target)} {target.unit:2}", _bounds(interval, target))
-        for target in (VOLUME, RT60, *BAND_RT60.values(), C50, C80, DRR)
+        for target in (*_USUAL_ORDER, *further_targets(targets))
         if (interval := estimate.interval(target.name))
     ]
     print_table(heading(estimate), ("", "Estimate", "90% interval"), rows)
-    if estimate.timeline:
-        targets = [target for target in TIMELINE_TARGETS if estimate.interval(target.name)]
+    if estimate.timeline and (targets := timeline_targets(estimate, targets) or targets):
         print_table(
             "Timeline, with 90% intervals",
-            ["From", *(f"{target.title}, {target.unit}" for target in targets)],
+            ["From", *(f"{target.title}, {target.unit}".rstrip(", ") for target in targets)],
             ([_clock(part.start_s), *(_cell(part, target) for target in targets)] for part in estimate.timeline),
         )
 
@@ -66,6 +82,8 @@ def format_value(value: float, target: Target) -> str:
     """Format a value with no more digits than the model can tell."""
     if target == VOLUME:
         return f"{float(f'{value:.2g}'):,.10g}"
+    if target.unit != "dB" and target.name not in TARGETS:
+        return format_number(value)
     return f"{value:.2f}" if target.is_logarithmic else f"{value:z.1f}"
 
 

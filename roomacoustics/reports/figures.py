@@ -17,6 +17,8 @@ _CONFUSION_BINS = 12
 def draw_figures(results: Results, target: Target) -> dict[str, Figure]:
     drawers: dict[str, Callable[[Axes, Results, Target], str]]
     drawers = {"confusion": _confusion, "error_by_snr": _error_by_snr, "by_room": _by_room}
+    if "snr_db" not in results.predictions[0]:  # A data module of the user's own does not tell.
+        del drawers["error_by_snr"]
     figures = {}
     for name, draw in drawers.items():
         figures[name] = figure = Figure(figsize=(4.6, 4), dpi=130, layout="constrained")
@@ -27,7 +29,7 @@ def draw_figures(results: Results, target: Target) -> dict[str, Figure]:
 
 
 def draw_comparison(runs: Mapping[str, Results], target: Target) -> dict[str, Figure]:
-    """The runs' confusion matrices on the same axes, and their length curves."""
+    """Draw the runs' confusion matrices on the same axes, and their length curves."""
     columns = min(len(runs), 3)
     rows = math.ceil(len(runs) / columns)
     figure = Figure(figsize=(4.4 * columns, 3.8 * rows), dpi=110, layout="constrained")
@@ -40,7 +42,7 @@ def draw_comparison(runs: Mapping[str, Results], target: Target) -> dict[str, Fi
 
 
 def _by_length(runs: Mapping[str, Results], target: Target) -> dict[str, Figure]:
-    """The first four metrics against the length of the clip. Nothing if no run was scored by length."""
+    """Draw the first four metrics against the length of the clip, if any run was scored by length."""
     curves = {name: curve for name, results in runs.items() if (curve := results.metrics[target.name].get("by_length"))}
     if not curves:
         return {}
@@ -90,16 +92,17 @@ def _by_room(axes: Axes, results: Results, target: Target) -> str:
 
 
 def _limits(runs: Iterable[Results], target: Target) -> tuple[float, float]:
-    """They hold every label and estimate."""
+    """Give axis limits that hold every label and estimate."""
     values = np.concatenate([part for results in runs for part in vars(results.pairs(target)).values()])
-    return (values.min() / 1.5, values.max() * 1.5) if target.is_logarithmic else (values.min() - 2, values.max() + 2)
+    low, high = values.min(), values.max()
+    return (low / 1.5, high * 1.5) if target.is_logarithmic else (low - target.spread / 3, high + target.spread / 3)
 
 
 def _equal_axes(axes: Axes, limits: tuple[float, float], target: Target) -> None:
-    """Label against estimate."""
+    """Set the axes up for labels against estimates."""
     axes.plot(limits, limits, color="grey", linewidth=0.8)
     scale = "log" if target.is_logarithmic else "linear"
     axes.set(xscale=scale, yscale=scale, xlim=limits, ylim=limits)
-    axes.set(xlabel=f"True {target.title} ({target.unit})", ylabel=f"Estimate ({target.unit})")
+    axes.set(xlabel=target.with_unit(f"True {target.title}"), ylabel=target.with_unit("Estimate"))
     if target.is_logarithmic:
         label_log_axes(axes)

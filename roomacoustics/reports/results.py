@@ -1,6 +1,7 @@
 """The outcome of scoring a room model, and its summary in rows of text."""
 
 import csv
+import functools
 import json
 from collections import defaultdict
 from dataclasses import dataclass
@@ -12,39 +13,33 @@ import numpy as np
 from roomacoustics.errors import UserError
 from roomacoustics.files import unescape_cell
 from roomacoustics.reports.report import METRICS, METRICS_FORMAT_VERSION, PREDICTIONS
+from roomacoustics.settings import build
 from roomacoustics.targets import ALL_TARGETS, BAND_MEANS, BAND_RT60, Target
 
 MIN_ROOMS_FOR_INTERVAL = 3
 _TEXT_COLUMNS = ("rooms", "room", "response", "speaker", "noise")
-_METRIC_TITLES = {
-    "mean_mult": "MeanMult",
-    "mse": "MSE (log10)",
-    "mae": "MAE (log10)",
-    "pearson": "Pearson (log10)",
-    "mean_abs_error": "Mean error ({unit})",
-    "median_abs_error": "Median error ({unit})",
-}
-_LEVEL_METRIC_TITLES = {
-    "mae": "Mean error (dB)",
-    "median_abs_error": "Median error (dB)",
-    "mse": "MSE (dB²)",
-    "pearson": "Pearson",
-}
 _BASELINES = {"constant": "Constant guess", "rt60_line": "RT60 line"}
 BAND_COLUMNS = ("Band", "Rooms", "MeanMult", "95% interval", "Constant guess")
 
 
 def metric_titles(target: Target) -> dict[str, str]:
-    """The metrics that are shown for a target: those of the paper that it comes from."""
-    titles = _METRIC_TITLES if target.is_logarithmic else _LEVEL_METRIC_TITLES
+    """Give the headings of the metrics that are shown for a target, which are those of the paper it comes from."""
+    mean, median = target.with_unit("Mean error"), target.with_unit("Median error")
+    if target.is_logarithmic:
+        titles = {"mean_mult": "MeanMult", "mse": "MSE (log10)", "mae": "MAE (log10)", "pearson": "Pearson (log10)"}
+        titles |= {"mean_abs_error": mean, "median_abs_error": median}
+    else:
+        squared = f"MSE ({target.unit}²)" if target.unit else "MSE"
+        titles = {"mae": mean, "median_abs_error": median, "mse": squared, "pearson": "Pearson"}
     if target.name in BAND_MEANS:
         mape = "MAPE (%)" if target.is_logarithmic else "MAPE (%, meaningless near 0 dB)"
-        titles = {"rmse": "RMSE ({unit})", "mape": mape} | {key: titles[key] for key in (next(iter(titles)), "pearson")}
-    return {metric: title.format(unit=target.unit) for metric, title in titles.items()}
+        kept = {key: titles[key] for key in (next(iter(titles)), "pearson")}
+        return {"rmse": target.with_unit("RMSE"), "mape": mape, **kept}
+    return titles
 
 
 def error_title(target: Target) -> str:
-    return "MeanMult" if target.is_logarithmic else "mean error (dB)"
+    return "MeanMult" if target.is_logarithmic else target.with_unit("mean error")
 
 
 def estimate_column(target: str) -> str:
@@ -52,18 +47,18 @@ def estimate_column(target: str) -> str:
 
 
 @dataclass(frozen=True)
-class Pairs:
+class LabelledEstimates:
     """The labels and estimates of some clips."""
 
     labels: np.ndarray
     estimates: np.ndarray
 
     def errors(self, target: Target) -> np.ndarray:
-        """Each clip's, in log10 or dB."""
+        """Give each clip's absolute error on the target's scale."""
         return np.abs(np.log10(self.estimates / self.labels) if target.is_logarithmic else self.estimates - self.labels)
 
     def error(self, target: Target) -> float:
-        """What `error_title` names."""
+        """Give the mean error that `error_title` names."""
         mean = float(self.errors(target).mean())
         return 10**mean if target.is_logarithmic else mean
 
@@ -75,10 +70,17 @@ class Results:
     predictions: list[dict[str, Any]]
     """The rows of predictions.csv."""
 
-    @property
+    @functools.cached_property
     def targets(self) -> list[Target]:
-        """Those that the model estimates and some clip has a label for, but for the bands."""
-        return [t for name, t in ALL_TARGETS.items() if self.metrics.get(name) and t not in BAND_RT60.values()]
+        """The targets that some clip has a label for. A full set of RT60 bands has `band_summary` instead."""
+        stored = self.metrics.get("targets")  # Format 1 began without this key, when every target was built in.
+        known = [build(Target, each) for each in stored] if stored else ALL_TARGETS.values()
+        bands = [band.name for band in BAND_RT60.values()] if self._has_every_band else []
+        return [target for target in known if self.metrics.get(target.name) and target.name not in bands]
+
+    @property
+    def _has_every_band(self) -> bool:
+        return all(band.name in self.metrics for band in BAND_RT60.values())
 
     @property
     def split_title(self) -> str:
@@ -88,7 +90,7 @@ class Results:
         scores = self.metrics[target.name]
         return (
             f"{target.title}: {scores['rooms']} {self.metrics['rooms']} {self.split_title} rooms, "
-            f"{scores['clips']} clips{' of music' * (self.metrics.get('sound') == 'music')}"
+            f"{scores['clips']} clips{' of music' if self.metrics.get('sound') == 'music' else ''}"
         )
 
     def columns(self, target: Target) -> list[str]:
@@ -100,11 +102,11 @@ class Results:
 
     @property
     def band_summary(self) -> list[list[str]]:
-        """Rows under `BAND_COLUMNS`."""
+        """The rows of a table of RT60 by octave, under `BAND_COLUMNS`."""
         return [
             [f"{band_hz} Hz", str(scores["rooms"]), *self._cells(target, "mean_mult")]
             for band_hz, target in BAND_RT60.items()
-            if (scores := self.metrics.get(target.name))
+            if self._has_every_band and (scores := self.metrics[target.name])
         ]
 
     def _cells(self, target: Target, metric: str) -> list[str]:
@@ -115,15 +117,15 @@ class Results:
             *(format_number(scores[key][metric]) for key in _BASELINES if scores.get(key)),
         ]
 
-    def pairs_by(self, column: str, target: Target) -> dict[Any, Pairs]:
-        """The labelled clips, grouped by a column of the predictions."""
+    def pairs_by(self, column: str, target: Target) -> dict[Any, LabelledEstimates]:
+        """Group the labelled clips by a column of the predictions."""
         groups = defaultdict(list)
         for row in self.predictions:
             if row[target.name] is not None:
                 groups[row[column]].append((row[target.name], row[estimate_column(target.name)]))
-        return {key: Pairs(*np.array(groups[key]).T) for key in sorted(groups)}
+        return {key: LabelledEstimates(*np.array(groups[key]).T) for key in sorted(groups)}
 
-    def pairs(self, target: Target) -> Pairs:
+    def pairs(self, target: Target) -> LabelledEstimates:
         return self.pairs_by("rooms", target)[self.metrics["rooms"]]
 
 
@@ -162,7 +164,7 @@ def _parsed(column: str, cell: str) -> str | float | None:
 
 
 def format_number(value: float | None) -> str:
-    """Three significant digits, without an exponent."""
+    """Format a number with three significant digits and no exponent."""
     if value is None:
         return "n/a"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}" if abs(value) >= 0.001 else f"{value:.4f}"

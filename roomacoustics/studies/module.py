@@ -1,17 +1,19 @@
 """How a `SoundNetwork` is set and trained, whatever it is asked."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Sequence
+from typing import Any
+
+from torch import nn
 
 from roomacoustics.features.representation import RepresentationSettings
+from roomacoustics.settings import build
 from roomacoustics.studies.networks import ImageNetwork, SoundNetwork
-from roomacoustics.training.adam import AdamModule, Schedule
+from roomacoustics.training.schedules import Schedule
+from roomacoustics.training.task import TaskModule
 
-NETWORK_SETTINGS = ("features", "channels", "kernel", "dense", "backbone", "dropout", "mask_share")
 
-
-class SoundModule(AdamModule):
-    """A subclass puts a head on `network`.
+class SoundModule(TaskModule):
+    """The settings of a network that is a `SoundNetwork` with a head.
 
     Args:
         features: The front end.
@@ -22,11 +24,8 @@ class SoundModule(AdamModule):
         pretrained: Start from the backbone's ImageNet weights.
         dropout: The share of the embedding that training drops.
         mask_share: Training blanks two spans of rows and two of frames, each of up to this share.
-        learning_rate: Adam's initial rate, or its peak under the cosine and timed schedules.
-        weight_decay: Adam's L2 penalty.
-        schedule: `plateau` halves the rate when validation stalls. `cosine` warms up, then falls to zero by
-            the last step, and `timed` does so by `trainer.max_time`.
-        plateau_patience: Validations without a gain before the rate is halved.
+        learning_rate: Adam's first rate under the plateau schedule, and its peak under the others.
+        schedule: `plateau`, `cosine`, `linear` or `timed`, as for the other models.
     """
 
     def __init__(
@@ -40,17 +39,14 @@ class SoundModule(AdamModule):
         dropout: float = 0.2,
         mask_share: float = 0.0,
         learning_rate: float = 3e-3,
-        weight_decay: float = 0.0,
         schedule: Schedule = "cosine",
-        plateau_patience: int = 4,
+        **kwargs: Any,
     ) -> None:
-        super().__init__()
-        self.save_hyperparameters(logger=False)
-        # Checkpoints hold primitives alone.
-        self.hparams["features"] = dict(features) if isinstance(features, Mapping) else asdict(features)
-        self.require_rates()
-        self.network = SoundNetwork(**{name: self.hparams[name] for name in NETWORK_SETTINGS})
+        super().__init__(learning_rate=learning_rate, schedule=schedule, **kwargs)
+
+    def build_network(self, **parts: Any) -> nn.Module:
+        return super().build_network(**{"body": build(SoundNetwork, self.hparams), **parts})
 
     def on_fit_start(self) -> None:
-        if isinstance(self.network.body, ImageNetwork) and self.wants_pretrained_weights:
-            self.network.body.load_imagenet_weights()
+        if isinstance(image_network := self.network.body.body, ImageNetwork) and self.wants_pretrained_weights:
+            image_network.load_imagenet_weights()

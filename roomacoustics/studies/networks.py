@@ -1,6 +1,6 @@
 """One network for every task of the sweeps: any representation, then a small CNN or an image network."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -14,11 +14,11 @@ _MASKED_AXES = (2, 2, 3, 3)
 
 
 class SoundNetwork(nn.Module):
-    """Waveforms at 16 kHz, (batch, samples), to an embedding, (batch, width), in float32. It has random weights."""
+    """Maps waveforms at 16 kHz, (batch, samples), to an embedding, (batch, width). `SoundModule` has its settings."""
 
     def __init__(
         self,
-        features: RepresentationSettings | Mapping[str, Any] = RepresentationSettings(),
+        features: RepresentationSettings = RepresentationSettings(),
         channels: Sequence[int] = (16, 32, 32),
         kernel: int = 3,
         dense: Sequence[int] = (64,),
@@ -29,10 +29,8 @@ class SoundNetwork(nn.Module):
         super().__init__()
         require(channels and min(*channels, *dense, kernel) > 0, "model.channels, kernel and dense must be 1 or more")
         require(0 <= dropout < 1 and 0 <= mask_share < 1, "model.dropout and mask_share must be from 0 to under 1")
-        self.front_end = Representation(
-            RepresentationSettings(**features) if isinstance(features, Mapping) else features
-        )
-        # With a large epsilon, or the rows beyond a band limit would be blown up from next to nothing.
+        self.front_end = Representation(features)
+        # The epsilon is large, or the rows beyond a band limit would be blown up from next to nothing.
         self.standardise = nn.BatchNorm1d(self.front_end.rows, eps=0.1, affine=False)
         self.body = ImageNetwork(backbone) if backbone else SmallCNN(self.front_end.rows, channels, kernel, dense)
         self.dropout = nn.Dropout(dropout)

@@ -1,1 +1,1 @@
-"""LightningModules, and the losses, metrics and callbacks that train and score them."""
+"""The LightningModules, and all that trains, scores and exports them."""

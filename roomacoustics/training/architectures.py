@@ -1,14 +1,12 @@
-"""The paper's three architectures, and the list of all. A config names one as its model's `class_path`."""
+"""The LightningModule of every room architecture. A config names one as its model's `class_path`."""
 
 from typing import Any
 
-from roomacoustics.errors import require
-from roomacoustics.networks.ast import SpectrogramTransformer
-from roomacoustics.networks.cnn import ConvolutionalNetwork
-from roomacoustics.networks.crnn import RecurrentNetwork
-from roomacoustics.training.base import RoomModule
-from roomacoustics.training.clarity import Clarity
-from roomacoustics.training.estimator import Estimator
+from roomacoustics.networks.ast import BASE_BACKBONE, ASTNetwork
+from roomacoustics.networks.cnn import CNNNetwork
+from roomacoustics.networks.crnn import CRNNNetwork
+from roomacoustics.training.clarity import Clarity as Clarity
+from roomacoustics.training.estimator import Estimator as Estimator
 from roomacoustics.training.paper import PaperModule
 
 
@@ -19,10 +17,10 @@ class CNN(PaperModule):
         dropout: The share of the embedding that training drops.
     """
 
+    network_class = CNNNetwork
+
     def __init__(self, dropout: float = 0.5, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        require(0 <= dropout < 1, "model.dropout must be from 0 to under 1")
-        self.attach(ConvolutionalNetwork(*self.feature_shape, dropout))
 
 
 class CRNN(PaperModule):
@@ -33,10 +31,10 @@ class CRNN(PaperModule):
         dropout: The share of the embedding that training drops.
     """
 
+    network_class = CRNNNetwork
+
     def __init__(self, hidden: int = 64, dropout: float = 0.5, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        require(hidden > 0 and 0 <= dropout < 1, "model.hidden must be positive, and dropout from 0 to under 1")
-        self.attach(RecurrentNetwork(*self.feature_shape, hidden, dropout))
 
 
 class AST(PaperModule):
@@ -50,9 +48,11 @@ class AST(PaperModule):
         depth: Keep only this many of the backbone's first layers.
     """
 
+    network_class = ASTNetwork
+
     def __init__(
         self,
-        backbone: str = "vit_base_patch16_224.augreg2_in21k_ft_in1k",
+        backbone: str = BASE_BACKBONE,
         pretrained: bool = True,
         frequency_stride: int = 14,
         time_stride: int = 10,
@@ -60,18 +60,7 @@ class AST(PaperModule):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        network = SpectrogramTransformer(*self.feature_shape, backbone, frequency_stride, time_stride, depth)
-        self.attach(network, bounded=True)
 
     def on_fit_start(self) -> None:
         if self.wants_pretrained_weights:
-            self.network.load_imagenet_weights()
-
-
-ARCHITECTURES: dict[str, type[RoomModule]] = {
-    "CNN": CNN,
-    "CRNN": CRNN,
-    "AST": AST,
-    "Clarity": Clarity,
-    "Estimator": Estimator,
-}
+            self.network.body.load_imagenet_weights()

@@ -11,29 +11,29 @@ from torch import Tensor
 from roomacoustics.console import say
 from roomacoustics.data.stream import StreamDataModule
 from roomacoustics.errors import UserError
-from roomacoustics.training.task import MONITOR
+from roomacoustics.training.task import VALIDATION_LOSS
 
 
 class SeedEachStep(Callback):
-    """Make dropout a function of the step, so that a resumed run repeats an unbroken one."""
+    """Makes dropout a function of the step, so that a resumed run repeats an unbroken one."""
 
-    def __init__(self, data: StreamDataModule) -> None:
-        self.data = data
+    def __init__(self) -> None:
+        self.seed = torch.initial_seed()
 
-    def on_train_batch_start(self, trainer: Trainer, *_: Any) -> None:
-        entropy = [self.data.seed, self.data.clips_seen, trainer.global_rank]
-        torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
+    def on_train_batch_start(self, trainer: Trainer, module: Any, *_: Any) -> None:
+        data = module.data
+        place = [data.seed, data.clips_seen] if isinstance(data, StreamDataModule) else [self.seed, module.clips_seen]
+        torch.manual_seed(int(np.random.SeedSequence([*place, trainer.global_rank]).generate_state(1)[0]))
 
 
 class LossWatch(Callback):
-    """Log the training loss, and stop at a non-finite one.
+    """Logs the training loss, and stops at a non-finite one.
 
     Both are kept on the device and read only when the loss is logged or a checkpoint is due, so that an
     ordinary step never waits for the device.
     """
 
-    def __init__(self, data: StreamDataModule) -> None:
-        self.data = data
+    def __init__(self) -> None:
         self.losses: list[Tensor] = []
         self.numbers: list[Tensor] = []
 
@@ -41,7 +41,7 @@ class LossWatch(Callback):
         self, trainer: Trainer, module: LightningModule, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
         self.losses.append(outputs["loss"].detach() * trainer.accumulate_grad_batches)
-        self.numbers.append(batch.numbers)
+        self.numbers.append(getattr(batch, "numbers", self.losses[-1]))  # Only our own batches have numbers.
         interval = max(trainer.log_every_n_steps, 1)  # type: ignore[attr-defined]
         if trainer.is_last_batch or (batch_idx + 1) % interval == 0:
             self.check(trainer)
@@ -55,40 +55,40 @@ class LossWatch(Callback):
             for values in (self.losses, self.numbers)
         )
         self.losses, self.numbers = [], []
+        module: Any = trainer.lightning_module
         is_bad = ~losses[..., 0].isfinite()
         if is_bad.any():
             step, rank = is_bad.T.nonzero()[0]
-            raise UserError(self._describe_failure(numbers[rank, step].tolist()))
+            raise UserError(_describe_failure(module.data, numbers[rank, step].tolist()))
         metrics = {
             "epoch": trainer.current_epoch,
             "train/loss": float(losses.mean()),
             "train/learning_rate": trainer.optimizers[0].param_groups[0]["lr"],
-            "train/clips_seen": self.data.clips_seen,
+            "train/clips_seen": module.clips_seen,
         }
         trainer.callback_metrics["train/loss"] = losses.mean()
         trainer.progress_bar_metrics["loss"] = metrics["train/loss"]
         for logger in trainer.loggers:
-            logger.log_metrics(metrics, step=max(trainer.global_step - 1, 0))  # From 0, as Lightning counts.
-
-    def _describe_failure(self, numbers: list[int]) -> str:
-        clips = "; ".join(f"{number} ({self.data.describe_training_clip(number)})" for number in numbers)
-        return (
-            "the loss is not finite, so training has stopped and the checkpoints are as they were. Lower "
-            f"model.learning_rate, or look at the batch's clips: {clips}"
-        )
+            logger.log_metrics(metrics, step=max(trainer.global_step - 1, 0))  # Lightning counts from 0.
 
 
 class ReportValidations(Callback):
-    """One line after each validation. It is all the progress that a log file gets."""
+    """Prints one line after each validation, which is all the progress that a log file gets."""
 
-    def __init__(self, data: StreamDataModule) -> None:
-        self.data = data
+    def __init__(self) -> None:
         self.started_s = time.monotonic()
 
     def on_validation_end(self, trainer: Trainer, module: Any) -> None:
         if trainer.is_global_zero and not trainer.sanity_checking:
             metrics = trainer.callback_metrics
             say(
-                f"{(time.monotonic() - self.started_s) / 60:.1f} min, {self.data.clips_seen:,} clips: loss "
-                f"{metrics[MONITOR]:.3g}, {module.validation_summary(metrics)}"
+                f"{(time.monotonic() - self.started_s) / 60:.1f} min, {module.clips_seen:,} clips: loss "
+                f"{metrics[VALIDATION_LOSS]:.3g}, {module.validation_summary(metrics)}"
             )
+
+
+def _describe_failure(data: Any, numbers: list[int]) -> str:
+    remedy = "Lower model.learning_rate, or look at the batch's clips"
+    if isinstance(data, StreamDataModule):
+        remedy += ": " + "; ".join(f"{number} ({data.describe_training_clip(number)})" for number in numbers)
+    return f"the loss is not finite, so training has stopped and the checkpoints are as they were. {remedy}"

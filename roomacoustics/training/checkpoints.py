@@ -1,4 +1,4 @@
-"""Checkpoint files: their format, and reading and writing them safely."""
+"""The format of checkpoint files, and reading and writing them safely."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,33 +9,46 @@ from lightning.pytorch.plugins import TorchCheckpointIO
 
 from roomacoustics.errors import UserError
 from roomacoustics.files import atomic_writer
+from roomacoustics.training import format_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 KEY = "roomacoustics"
-"""Holds `format_version`, `architecture` and, if the command line trained it, the run's `config`."""
+"""A checkpoint's header lies under this key. docs/architecture.md lists what it holds."""
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
-    """Tensors and primitives alone: nothing in the file is run."""
+    """Read a checkpoint in today's format. Only tensors and plain data are taken, so nothing in the file is run."""
     if not path.is_file():
         raise UserError(f"{path}: no such checkpoint; a run keeps its own in its checkpoints folder")
     try:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except Exception as error:  # A damaged file fails in many ways.
         raise UserError(f"{path}: not a checkpoint, damaged, or holds more than weights and settings") from error
-    header = checkpoint.get(KEY) if isinstance(checkpoint, Mapping) else None
-    if not isinstance(header, Mapping):
+    header = checkpoint.get(KEY) if isinstance(checkpoint, dict) else None
+    if not isinstance(header, dict):
         raise UserError(f"{path}: not a roomacoustics checkpoint")
-    if header.get("format_version") != FORMAT_VERSION:
+    if header.get("format_version") not in (1, FORMAT_VERSION):
         raise UserError(
-            f"{path}: has checkpoint format {header.get('format_version')}, and this version reads "
+            f"{path}: has checkpoint format {header.get('format_version')}, and this version reads up to "
             f"{FORMAT_VERSION}; upgrade roomacoustics"
         )
+    upgrade(checkpoint)
     return checkpoint
 
 
+def upgrade(checkpoint: dict[str, Any]) -> None:
+    """Bring a loaded checkpoint to today's format, in place."""
+    if checkpoint[KEY]["format_version"] == 1:
+        format_1.upgrade_checkpoint(checkpoint, checkpoint[KEY])
+
+
+def data_state(checkpoint: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Give the state of the `StreamDataModule` that a checkpoint was trained with, if it was trained with one."""
+    return checkpoint.get(checkpoint[KEY].get("data_state_key"))
+
+
 class AtomicCheckpointIO(TorchCheckpointIO):
-    """Lightning's own writer moves a file in from the temporary folder, which is a copy across disks."""
+    """Writes atomically. Lightning's own writer moves a file in from the temporary folder, which may be a copy."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
         Path(path).parent.mkdir(parents=True, exist_ok=True)

@@ -4,6 +4,7 @@ import copy
 import time
 import timeit
 import weakref
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -16,17 +17,17 @@ from torch.utils.flop_counter import FlopCounterMode
 _TIMINGS = 7
 
 
-def measure_cost(model: nn.Module, samples: int) -> dict[str, int]:
-    """Parameters, the multiply-accumulates of matrix products and convolutions, and peak bytes in float32.
+def measure_cost(network: nn.Module, inputs: Sequence[Tensor]) -> dict[str, int]:
+    """Count the parameters, the multiply-accumulates of matrix products and convolutions, and the peak bytes.
 
     They are counted, not timed, so any machine gives the same figures.
     """
-    twin = _twin_on_cpu(model)
-    weights = [*twin.parameters(), *twin.buffers()]
+    twin = _twin_on_cpu(network)
+    weights = [*twin.parameters(), *twin.buffers(), *inputs]
     operations, memory = FlopCounterMode(display=False), _PeakMemory(weights)
     # The counter cannot see into fused attention or fused recurrent layers.
     with torch.backends.mkldnn.flags(False, allow_tf32=None), sdpa_kernel(SDPBackend.MATH), operations, memory:
-        twin(torch.ones(1, samples))
+        twin(*inputs)
     return {
         "parameters": sum(parameter.numel() for parameter in twin.parameters()),
         "multiply_accumulates": operations.get_total_flops() // 2,
@@ -34,25 +35,22 @@ def measure_cost(model: nn.Module, samples: int) -> dict[str, int]:
     }
 
 
-def measure_compute_s(model: nn.Module, samples: int) -> float:
-    """The processor time that one core of this machine takes over one clip."""
-    twin, clip, threads = _twin_on_cpu(model), torch.randn(1, samples), torch.get_num_threads()
+def measure_compute_s(network: nn.Module, inputs: Sequence[Tensor]) -> float:
+    """Give the processor time that one core of this machine takes over one clip."""
+    twin, clips, threads = _twin_on_cpu(network), [torch.randn_like(each) for each in inputs], torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        return min(timeit.repeat(lambda: twin(clip), timer=time.process_time, repeat=_TIMINGS, number=1))
+        return min(timeit.repeat(lambda: twin(*clips), timer=time.process_time, repeat=_TIMINGS, number=1))
     finally:
         torch.set_num_threads(threads)
 
 
-def _twin_on_cpu(model: nn.Module) -> nn.Module:
-    trainer, model._trainer = getattr(model, "_trainer", None), None  # type: ignore[assignment]
-    twin = copy.deepcopy(model).cpu().eval().requires_grad_(False)
-    model._trainer = trainer  # type: ignore[assignment]
-    return twin
+def _twin_on_cpu(network: nn.Module) -> nn.Module:
+    return copy.deepcopy(network).cpu().eval().requires_grad_(False)
 
 
 class _PeakMemory(TorchDispatchMode):
-    """The most bytes that tensors held at once."""
+    """Finds the most bytes that tensors held at once. torch has no public way to watch each operation's outputs."""
 
     def __init__(self, weights: list[Tensor]) -> None:
         super().__init__()

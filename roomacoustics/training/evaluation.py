@@ -1,53 +1,63 @@
-"""From a module's estimates to the plain data that reports are made of."""
+"""Turning a room model's estimates into the plain data that reports are made of."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from roomacoustics.data.bank import RECIPE_VERSION
 from roomacoustics.data.module import RoomDataModule
+from roomacoustics.networks.registry import stored_name
 from roomacoustics.reports.results import Results, estimate_column
-from roomacoustics.targets import ALL_TARGETS, RT60, VOLUME
+from roomacoustics.settings import to_plain
+from roomacoustics.targets import RT60, VOLUME, Target
 from roomacoustics.training.metrics import Estimates, score, score_with_intervals
+
+Row = dict[str, Any]
+
+
+def describe_clips(data: Any, split: str, numbers: np.ndarray, rooms: Sequence[str]) -> tuple[list[Row], Row]:
+    """Give the first cells of each clip's row in predictions.csv, and what metrics.json says of the clips.
+
+    Of a data module of the user's own, only the `rooms` that its batches name are known.
+    """
+    if not isinstance(data, RoomDataModule):
+        rows = [{"clip": number, "rooms": "own", "room": room} for number, room in enumerate(rooms)]
+        return rows, {"rooms": "own", "data_class": stored_name(type(data))}
+    recipe, clips = data.recipe, data.datasets[split]
+    rows = [
+        {"clip": number, "rooms": recipe.room_kind, **clips.planner[number].description} for number in numbers.tolist()
+    ]
+    conditions = {"data_recipe": RECIPE_VERSION, "rooms": recipe.room_kind, "sound": recipe.scored_sound}
+    return rows, conditions | {"recordings": recipe.recordings_digest(clips, split)}
 
 
 def collect_results(
-    scored: Estimates, by_length: Mapping[float, np.ndarray], data: RoomDataModule, about: Mapping[str, Any]
+    targets: Sequence[Target],
+    scored: Estimates,
+    by_length: Mapping[float, np.ndarray],
+    rows: Sequence[Row],
+    about: Mapping[str, Any],
+    volume_line: Mapping[str, float] | None,
 ) -> Results:
-    split = about["split"]
-    dataset = data.datasets[split]
-    predictions = []
-    for number, estimates, labels in zip(*scored, strict=True):
-        row: dict[str, Any] = {"clip": int(number), "rooms": data.room_kind, **dataset.planner[int(number)].description}
-        for target, estimate, label in zip(dataset.targets, estimates, labels, strict=True):
-            row |= {target: _plain(label), estimate_column(target): _plain(estimate)}
-        predictions.append(row)
-
-    metrics = {
-        **about,
-        "data_recipe": RECIPE_VERSION,
-        "rooms": data.room_kind,
-        "sound": data.scored_sound,
-        "recordings": data.recordings_digest(split),
-    }
-    rooms = [str(row["room"]) for row in predictions]
-    for column, target in enumerate(dataset.targets):
-        estimates, labels = scored.estimates[:, column], scored.labels[:, column]
-        is_logarithmic = ALL_TARGETS[target].is_logarithmic
-        metrics[target] = score_with_intervals(estimates, labels, rooms, is_logarithmic)
-        if metrics[target] and by_length:
-            metrics[target]["by_length"] = [
-                {"length_s": length_s, **score(shorter[:, column], labels, is_logarithmic)}
+    names, rooms = [target.name for target in targets], [str(row["room"]) for row in rows]
+    estimates, labels = (dict(zip(names, values.T, strict=True)) for values in scored[1:])
+    metrics, predictions = {**about, "targets": to_plain(targets)}, [dict(row) for row in rows]
+    for column, (name, target) in enumerate(zip(names, targets, strict=True)):
+        for row, estimate, label in zip(predictions, estimates[name], labels[name], strict=True):
+            row |= {name: _rounded(label), estimate_column(name): _rounded(estimate)}
+        metrics[name] = score_with_intervals(estimates[name], labels[name], rooms, target.is_logarithmic)
+        if metrics[name] and by_length:
+            metrics[name]["by_length"] = [
+                {"length_s": length_s, **score(shorter[:, column], labels[name], target.is_logarithmic)}
                 for length_s, shorter in by_length.items()
             ]
-    if metrics.get(VOLUME.name) and RT60.name in dataset.targets and (line := data.volume_lines.get(split)):
-        volumes_m3 = 10 ** line["offset"] * scored.estimates[:, dataset.targets.index(RT60.name)] ** line["slope"]
-        labels = scored.labels[:, dataset.targets.index(VOLUME.name)]
-        metrics[VOLUME.name]["rt60_line"] = {**line, **score(volumes_m3, labels)}
+    if metrics.get(VOLUME.name) and RT60.name in names and volume_line:
+        volumes_m3 = 10 ** volume_line["offset"] * estimates[RT60.name] ** volume_line["slope"]
+        metrics[VOLUME.name]["rt60_line"] = {**volume_line, **score(volumes_m3, labels[VOLUME.name])}
     return Results(metrics, predictions)
 
 
-def _plain(value: np.floating) -> float | None:
+def _rounded(value: np.floating) -> float | None:
     return float(f"{value:.7g}") if math.isfinite(value) else None

@@ -1,6 +1,6 @@
 """Scores of estimates against labels, with intervals from resampling rooms."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +15,16 @@ from torchmetrics.functional import (
 )
 from torchmetrics.utilities import dim_zero_cat
 
+from roomacoustics.errors import require
 from roomacoustics.reports.results import MIN_ROOMS_FOR_INTERVAL
 
 RESAMPLES = 1000
+ERRORS = ("mean_mult", "mae", "mse", "rmse", "mean_abs_error", "median_abs_error", "mape")
+_HIGHER_IS_BETTER = ("accuracy", "macro_f1", "pearson", "spearman")
 
 
 class Estimates(NamedTuple):
-    """One row per clip and one column per target, in the targets' own units."""
+    """A split's estimates and labels, with a row for each clip and a column for each target, in its own unit."""
 
     numbers: np.ndarray
     estimates: np.ndarray
@@ -29,7 +32,7 @@ class Estimates(NamedTuple):
 
 
 class EstimateCollector(Metric):
-    """Every process's estimates in the order of their clips, each clip once."""
+    """Gathers every process's estimates in the order of their clips, with each clip once."""
 
     full_state_update = False
     numbers: list[Tensor]
@@ -49,12 +52,22 @@ class EstimateCollector(Metric):
     def compute(self) -> Estimates:
         numbers, estimates, labels = (dim_zero_cat(getattr(self, s)).cpu() for s in Estimates._fields)
         _, firsts = np.unique(numbers.numpy(), return_index=True)
-        # As arrays, because torchmetrics would squeeze a lone clip's tensors to scalars.
+        # They are returned as arrays, because torchmetrics would squeeze a lone clip's tensors to scalars.
         return Estimates(*(values.numpy()[firsts] for values in (numbers, estimates, labels)))
 
 
+def is_higher_better(score_name: str) -> bool:
+    return score_name.endswith(_HIGHER_IS_BETTER)
+
+
+def monitored(logged: Mapping[str, Any], name: str) -> float:
+    """Give the logged value that a checkpoint or a schedule follows."""
+    require(name in logged, f"'{name}' is not logged, so it cannot be monitored; the choices are {', '.join(logged)}")
+    return float(logged[name])
+
+
 def score(estimates: np.ndarray, labels: np.ndarray, is_logarithmic: bool = True) -> dict[str, float | None]:
-    """The papers' metrics over the labelled clips. The first four are of log10 values, or of dB."""
+    """Give the papers' metrics over the labelled clips. The first four are on the target's scale."""
     known = ~np.isnan(labels)
     if not known.any():
         return {}
@@ -77,7 +90,7 @@ def score(estimates: np.ndarray, labels: np.ndarray, is_logarithmic: bool = True
 def score_with_intervals(
     estimates: np.ndarray, labels: np.ndarray, rooms: Sequence[str], is_logarithmic: bool = True
 ) -> dict[str, Any] | None:
-    """`score` with its 95% intervals, beside the best constant guess. None if no clip has a label."""
+    """Give `score` with its 95% intervals, beside the best constant guess, or None if no clip has a label."""
     known = ~np.isnan(labels)
     if not known.any():
         return None

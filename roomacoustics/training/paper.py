@@ -1,108 +1,80 @@
-"""What the paper's architectures share: front end, head and loss."""
+"""How the networks of Wang et al. are set and trained."""
 
 import itertools
-import math
-from collections.abc import Mapping
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 from torch import Tensor
 
-from roomacoustics.data.mixing import Clips
+from roomacoustics.data.module import RoomDataModule
 from roomacoustics.errors import UserError, require
-from roomacoustics.features.gammatone import Gammatone, GammatoneSettings
-from roomacoustics.networks.head import Head
+from roomacoustics.features.gammatone import GammatoneSettings
+from roomacoustics.networks.paper import RT60_RANGE_S, VOLUME_RANGE_M3, PaperNetwork
 from roomacoustics.targets import RT60, VOLUME
-from roomacoustics.training.adam import AdamModule, Schedule
-from roomacoustics.training.base import RoomModule
-from roomacoustics.training.losses import joint_loss, masked_mse
+from roomacoustics.training.losses import joint_loss
+from roomacoustics.training.room import RoomModule
 
 
-class PaperModule(AdamModule, RoomModule):
-    """Waveforms at 16 kHz, (batch, samples), to (batch, targets): the volume in m³, then the RT60 in s.
-
-    A subclass builds its network and hands it to `attach`.
+class PaperModule(RoomModule):
+    """The paper's front end, head and loss. A subclass names a `network_class`, or hands a body to `attach`.
 
     Args:
-        joint: Estimate RT60 beside the volume, with the joint loss.
+        joint: Estimate RT60 beside the volume. `targets` overrides this.
         features: The front end.
-        volume_range_m3: Must hold every volume label.
-        rt60_range_s: Must hold every RT60 label. Its logarithm is mapped onto the volume's.
-        volume_weight: The volume's weight in the joint loss.
-        rt60_weight: The RT60's weight in the joint loss.
-        learning_rate: Adam's initial rate, or its peak under the cosine schedule.
-        weight_decay: Adam's L2 penalty. The joint loss is tiny, so it needs a tiny one.
-        schedule: `plateau` halves the rate when validation stalls. `cosine` warms up, then falls to zero by
-            the last step, and `timed` does so by `trainer.max_time`.
-        plateau_patience: Validations without a gain before the rate is halved.
-        compile: Train the network through `torch.compile`. Its checkpoints load either way.
+        volume_range_m3: A range that holds every volume label. Each other target's range is mapped onto its log.
+        rt60_range_s: A range that holds every RT60 label.
+        volume_weight: The volume's weight in the joint loss, which a model with several targets has.
+        rt60_weight: The RT60's weight in the joint loss. That of any other target is 1.
+        learning_rate: Adam's first rate under the plateau schedule, and its peak under the others.
     """
+
+    network_class: ClassVar[type[PaperNetwork]] = PaperNetwork
+    network: PaperNetwork
 
     def __init__(
         self,
         joint: bool = True,
         features: GammatoneSettings = GammatoneSettings(),
-        volume_range_m3: tuple[float, float] = VOLUME.default_range,
-        rt60_range_s: tuple[float, float] = RT60.default_range,
+        volume_range_m3: tuple[float, float] = VOLUME_RANGE_M3,
+        rt60_range_s: tuple[float, float] = RT60_RANGE_S,
         volume_weight: float = 2.0,
         rt60_weight: float = 1.0,
         learning_rate: float = 2e-4,
-        weight_decay: float = 0.0,
-        schedule: Schedule = "plateau",
-        plateau_patience: int = 4,
-        compile: bool = False,
+        **kwargs: Any,
     ) -> None:
-        super().__init__()
-        for low, high in (volume_range_m3, rt60_range_s):
-            require(0 < low < high < math.inf, "a model's range must be two positive numbers, the lower first")
+        super().__init__(learning_rate=learning_rate, **kwargs)
         require(min(volume_weight, rt60_weight) >= 0, "model.volume_weight and rt60_weight must not be negative")
-        # Checkpoints hold primitives alone, so `load_from_checkpoint` passes the settings as a mapping.
-        features = GammatoneSettings(**features) if isinstance(features, Mapping) else features
-        self.save_hyperparameters(logger=False)
-        self.hparams["features"] = asdict(features)
-        self.require_rates()
+        weights = {VOLUME.name: volume_weight, RT60.name: rt60_weight}
+        self.loss_weights: Sequence[float] = [weights.get(name, 1.0) for name in self.output_names]
 
-        self.ranges = {VOLUME.name: volume_range_m3} | ({RT60.name: rt60_range_s} if joint else {})
-        self.targets = list(self.ranges)
-        self.front_end = Gammatone(features)
-        self.feature_shape = features.nominal_shape
+    @property
+    def feature_shape(self) -> tuple[int, int]:
+        """The rows and frames of a clip of 4 s, which a body is built for."""
+        return self.network.feature_shape
 
-    def attach(self, network: Any, bounded: bool = False) -> None:
-        """Use a network that maps feature blocks of `min_frames` or more to embeddings of `width`."""
-        self.network = network
-        self.head = Head(self.network.width, list(self.ranges.values()), bounded)
+    def attach(self, body: Any, bounded: bool = False) -> None:
+        """Use a body that maps feature blocks of `min_frames` or more to embeddings of `width`."""
+        self.network.attach(body, bounded)
 
-    def forward(self, audio: Tensor) -> Tensor:
-        return self.head.to_units(self.outputs(audio))
-
-    def outputs(self, audio: Tensor) -> Tensor:
-        """Estimates on the head's scale."""
-        return self.head(self.network(self.front_end.at_least(self.network.min_frames, audio)))
-
-    def loss(self, outputs: Tensor, labels: Tensor, batch_size: int) -> Tensor:
-        """Of outputs on the head's scale against labels in their own units."""
-        if not self.hparams["joint"]:
-            return masked_mse(outputs, self.head.to_scale(labels))
-        weights = (self.hparams["volume_weight"], self.hparams["rt60_weight"])
-        return joint_loss(outputs, self.head.to_scale(labels), weights, batch_size)
+    def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        if len(self.targets) == 1:
+            return super().loss(outputs, labels)
+        # The paper's loss is relative to the labels on the scale of the log10 volume.
+        outputs, labels = (each + self.network.log_volume_centre for each in (outputs, labels))
+        # It also divides by the batch's size, which would make a split's loss depend on its number of clips.
+        return joint_loss(outputs, labels, self.loss_weights, len(outputs) if self.training else 1)
 
     def setup(self, stage: str) -> None:
-        if stage == "fit":
-            self._check_label_ranges()
-            if self.hparams["compile"]:
-                self.network.compile()  # In place, so the names of the weights stay as they are.
+        super().setup(stage)
+        if stage == "fit" and isinstance(self.data, RoomDataModule):
+            self._check_label_ranges(self.data)
 
-    def training_step(self, batch: Clips) -> Tensor:
-        return self.loss(self.outputs(batch.audio), batch.labels, len(batch.audio))
-
-    def scored_loss(self, estimates: Tensor, labels: Tensor) -> Tensor:
-        return self.loss(self.head.to_scale(estimates), labels, batch_size=1)
-
-    def _check_label_ranges(self) -> None:
-        for room in self.data.rooms():
-            for response, (target, (low, high)) in itertools.product(room.responses, self.ranges.items()):
-                if (label := response.labels[target]) is not None and not low <= label <= high:
+    def _check_label_ranges(self, data: RoomDataModule) -> None:
+        ranges = [(name, limits) for name, limits in self.network.ranges.items() if name in self.output_names]
+        for room in data.rooms():
+            for response, (name, (low, high)) in itertools.product(room.responses, ranges):
+                if (label := response.labels[name]) is not None and not low <= label <= high:
                     raise UserError(
-                        f"{response.name}: room '{room.name}' has {target} {label:g}, outside the model's "
-                        f"{low:g} to {high:g}; fix the label or widen model.{target.replace('_', '_range_')}"
+                        f"{response.name}: room '{room.name}' has {name} {label:g}, outside the model's "
+                        f"{low:g} to {high:g}; fix the label or widen model.{name.replace('_', '_range_')}"
                     )

@@ -1,4 +1,4 @@
-"""Run folders."""
+"""The layout of a run's folder, and finding runs and their checkpoints."""
 
 import time
 from pathlib import Path
@@ -21,7 +21,7 @@ def is_run(folder: Path) -> bool:
 
 
 def run_of(checkpoint: Path) -> Path | None:
-    """The run folder that holds a checkpoint, unless it has been copied out of it."""
+    """Give the run folder that holds a checkpoint, unless it has been copied out of it."""
     run = checkpoint.absolute().parent.parent
     return run if checkpoint.absolute().parent.name == LAST.parent.name and is_run(run) else None
 
@@ -32,15 +32,17 @@ def best_checkpoint(run: Path) -> Path:
 
 
 def checkpoint_in(path: Path) -> Path:
-    """A checkpoint itself, a run folder's best, or the best of the newest run in a folder."""
+    """Give a checkpoint itself, a run folder's best, or the best of the newest run in a folder."""
     if not path.is_dir():
         return path
-    return best_checkpoint(path if is_run(path) else newest_run(path, "give a run folder or a checkpoint"))
+    return best_checkpoint(path if is_run(path) else newest_run(path))
 
 
-def newest_run(root: Path, remedy: str = "give --ckpt_path or --trainer.default_root_dir") -> Path:
-    """The run that trained most recently."""
+def newest_run(root: Path) -> Path:
+    """Give the run that trained most recently."""
     checkpoints = [*root.glob(f"*/{LAST.as_posix()}"), *root.glob(f"*/{BEST.as_posix()}")]
     if not checkpoints:
-        raise UserError(f"{root}: no trained run here; run `roomacoustics fit` first, or {remedy}")
+        raise UserError(
+            f"{root}: no trained run here; run `roomacoustics fit` first, or name another run or checkpoint"
+        )
     return max(checkpoints, key=lambda path: (path.stat().st_mtime_ns, path)).parent.parent

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from lightning import LightningModule, Trainer
@@ -13,21 +13,26 @@ from roomacoustics.console import say
 from roomacoustics.errors import UserError, require
 from roomacoustics.training.callbacks import LossWatch
 from roomacoustics.training.checkpoints import read_checkpoint
+from roomacoustics.training.metrics import is_higher_better, monitored
 from roomacoustics.training.runs import BEST, LAST
-from roomacoustics.training.task import MONITOR
+from roomacoustics.training.task import VALIDATION_LOSS
 
 
 @dataclass(frozen=True)
 class Checkpointing:
-    """When to save and when to give up.
+    """When to save, which checkpoint is the best, and when to give up.
 
     Args:
         every_n_steps: Also save last.ckpt this often within an epoch.
-        patience: Stop after this many validations without a lower loss; null never stops early.
+        patience: Stop after this many validations without a better one; null never stops early.
+        monitor: The logged value that picks best.ckpt, such as val/rt60_s/mean_mult. By default it is val/loss.
+        mode: Whether that value is best at its `min` or its `max`. By default its name decides.
     """
 
     every_n_steps: int = 500
     patience: int | None = 10
+    monitor: str | None = None
+    mode: Literal["min", "max"] | None = None
 
     def __post_init__(self) -> None:
         require(self.every_n_steps > 0, "checkpoints.every_n_steps must be 1 or more")
@@ -35,10 +40,16 @@ class Checkpointing:
 
 
 class KeepBestAndLast(Checkpoint):
-    """Save best.ckpt by validation loss and last.ckpt as training goes, and stop when the best is long past."""
+    """Saves best.ckpt and last.ckpt as training goes, and stops it when the best is long past.
+
+    What it calls a loss is the monitored value, negated if that is best when high.
+    """
 
     def __init__(self, settings: Checkpointing, watch: LossWatch) -> None:
         self.settings = settings
+        self.monitor = settings.monitor or VALIDATION_LOSS
+        is_maximised = settings.mode == "max" if settings.mode else is_higher_better(self.monitor)
+        self.sign = -1 if is_maximised else 1
         self.watch = watch
         self.folder = Path()
         self.is_due = False
@@ -70,7 +81,7 @@ class KeepBestAndLast(Checkpoint):
         if (batch_idx + 1) % trainer.accumulate_grad_batches:
             return
         if trainer.global_step == trainer.max_steps:
-            trainer.should_stop = True  # So that the final weights are validated, as they are under `max_time`.
+            trainer.should_stop = True  # Lightning then validates the final weights, as it does at `max_time`.
         # Several processes would get the signal at different steps, and wait for each other.
         is_ending = trainer.should_stop or (trainer.received_sigterm and trainer.world_size == 1)
         self.is_due |= is_ending or trainer.global_step % self.settings.every_n_steps == 0
@@ -82,8 +93,10 @@ class KeepBestAndLast(Checkpoint):
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
         if trainer.sanity_checking:
             return
+        if self.monitor not in trainer.callback_metrics:
+            self._save_last(trainer)  # The mistake is about to end the run, and must not cost its training.
         self.validations_since_best += 1
-        if (loss := float(trainer.callback_metrics[MONITOR])) < self.best_loss:
+        if (loss := self.sign * monitored(trainer.callback_metrics, self.monitor)) < self.best_loss:
             self.best_loss, self.validations_since_best = loss, 0
             if loss <= self.saved_loss:
                 self._save(trainer, BEST)
@@ -116,4 +129,4 @@ class KeepBestAndLast(Checkpoint):
         if patience is not None and self.validations_since_best >= patience:
             trainer.should_stop = True
             if trainer.is_global_zero:
-                say(f"Stopping early: no lower loss in {self.validations_since_best} validations.")
+                say(f"Stopping early: no better {self.monitor} in {self.validations_since_best} validations.")

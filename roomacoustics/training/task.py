@@ -1,115 +1,228 @@
-"""What every model shares, whatever its task: collecting its estimates, and the guards on its checkpoints."""
+"""The LightningModule under every model, whatever its task. It wraps a network, optimises it and keeps its scores."""
 
-import json
-import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
+import torch
 from lightning import LightningModule
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import CyclicLR, LRScheduler, OneCycleLR, ReduceLROnPlateau
 
-from roomacoustics.data.stream import StreamDataModule
+from roomacoustics.data.stream import StreamDataModule, StreamSampler
 from roomacoustics.errors import require
+from roomacoustics.networks.registry import is_named, stored_name
 from roomacoustics.reports.report import Report
+from roomacoustics.settings import build, from_plain, setting_types, to_plain
 from roomacoustics.training import checkpoints
-from roomacoustics.training.metrics import EstimateCollector, Estimates
+from roomacoustics.training.batches import audio_of
+from roomacoustics.training.metrics import EstimateCollector, Estimates, monitored
+from roomacoustics.training.schedules import Schedule, make_scheduler
 
-MONITOR = "val/loss"
-_FREE_SETTINGS = {"compile", "dropout", "pretrained"}
-_TRAINING_SETTINGS = {"learning_rate", "plateau_patience", "rt60_weight", "schedule", "volume_weight", "weight_decay"}
+VALIDATION_LOSS = "val/loss"
+FREE_SETTINGS = {"compile", "dropout", "pretrained"}
+"""These may differ from a checkpoint's at any time."""
+TRAINING_SETTINGS = {"learning_rate", "plateau_patience", "rt60_weight", "schedule", "volume_weight", "weight_decay"}
+"""These may differ from a checkpoint's unless it is resumed."""
 
 
 class TaskModule(LightningModule):
-    """Called on a batch of waveforms, it gives one row of estimates for each."""
+    """Builds its `network_class` from those of its settings that the network takes.
 
+    Args:
+        learning_rate: The optimiser's first rate under the plateau schedule, and its peak under the others.
+        weight_decay: The optimiser's penalty on large weights.
+        schedule: `plateau` halves the rate when validation stalls. `cosine` and `linear` warm up, then fall to zero
+            by the last step. `timed` is a cosine that ends at `trainer.max_time`.
+        plateau_patience: Validations without a gain before the rate is halved.
+        compile: Train the network through `torch.compile`. Its checkpoints load either way.
+    """
+
+    network_class: ClassVar[type[nn.Module]]
     data_class: ClassVar[type[StreamDataModule]]
-    is_fine_tuning = False
+    network: Any
 
-    def __init__(self) -> None:
+    def __init__(
+        self,
+        learning_rate: float = 1e-3,
+        weight_decay: float = 0.0,
+        schedule: Schedule = "plateau",
+        plateau_patience: int = 4,
+        compile: bool = False,
+    ) -> None:
         super().__init__()
+        require(
+            min(learning_rate, weight_decay, plateau_patience) >= 0,
+            "a model's learning_rate, weight_decay and plateau_patience must not be negative",
+        )
+        self.save_hyperparameters(logger=False)  # This also finds the arguments of every subclass.
+        hints = setting_types(type(self))
+        self.hparams.update({name: from_plain(value, hints.get(name)) for name, value in self.hparams.items()})
+        self.network = self.build_network()
+        self.make_optimizer: Callable[[Iterable], Optimizer] | None = None
+        self.make_scheduler: Callable[[Optimizer], LRScheduler] | None = None
+        """If set, as by `--optimizer` and `--lr_scheduler`, each of these two takes the place of the model's own."""
         self.collector = EstimateCollector()
         self.scored: Estimates | None = None
         """The estimates of the latest validation or test."""
+        self.clips_seen = 0
+        self.is_fine_tuning = False
+
+    def build_network(self, **parts: Any) -> nn.Module:
+        """Build the network. A subclass can hand it `parts`, such as a front end, in place of settings."""
+        return build(self.network_class, {**self.hparams, **parts})
 
     @property
     def data(self) -> Any:
-        """Of `data_class`."""
-        return self.trainer.datamodule  # type: ignore[attr-defined]
-
-    @property
-    def core(self) -> nn.Module:
-        """The part whose weights a model folder holds."""
-        return self
+        """The data module, even if the trainer was given only its loaders. It is None if there is none."""
+        sampler = getattr(self.trainer.train_dataloader, "sampler", None)
+        is_by_hand = isinstance(sampler, StreamSampler) and self.trainer.state.fn == "fit"
+        return sampler.data if is_by_hand else self.trainer.datamodule  # type: ignore[attr-defined,union-attr]
 
     @property
     def wants_pretrained_weights(self) -> bool:
-        """For `on_fit_start` to ask, and no sooner, so that loading a checkpoint needs no download."""
+        """Ask this in `on_fit_start` and no sooner, so that loading a checkpoint needs no download."""
         has_weights = self.trainer.ckpt_path or self.trainer.global_step or self.is_fine_tuning
         return self.hparams["pretrained"] and not has_weights
 
-    def start_from(self, weights: Mapping[str, Tensor]) -> None:
-        self.core.load_state_dict(weights)
-        self.is_fine_tuning = True
+    @property
+    def output_names(self) -> list[str]:
+        """The name of each column of its estimates."""
+        raise NotImplementedError
 
     @property
     def score_names(self) -> list[str]:
-        """The dotted paths of the scores in its metrics.json, the chief one first."""
+        """The dotted paths of the scores in its metrics.json, with the chief one first."""
         raise NotImplementedError
 
     def scores(self, scored: Estimates) -> dict[str, float]:
-        """What is logged for a split. Its `loss` is what the best checkpoint is chosen by."""
+        """Give what is logged for a split, which includes its `loss`."""
         raise NotImplementedError
 
     def validation_summary(self, logged: Mapping[str, Any]) -> str:
         raise NotImplementedError
 
     def report(self, scored: Estimates, about: Mapping[str, Any]) -> Report:
-        """`about` names the split and the model, and goes into metrics.json as it is."""
+        """Make the report on a split. `about` names the split and the model, and goes into metrics.json."""
         raise NotImplementedError
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        header = checkpoint.setdefault(checkpoints.KEY, {})
-        header.update(format_version=checkpoints.FORMAT_VERSION, architecture=type(self).__name__)
+    def write_folder(self, folder: Path, checkpoint: Mapping[str, Any]) -> str:
+        """Write a model folder of the checkpoint that has been loaded, and say how to use it.
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        """Refuse settings that would silently be wrong: weights may well fit another front end or stride."""
-        architecture = checkpoint[checkpoints.KEY]["architecture"]
-        require(
-            architecture == type(self).__name__,
-            f"the checkpoint was trained with {architecture}; drop --config",
-        )
-        # A resumed optimiser would ignore new settings, and its best loss would not compare with a new one.
-        is_resuming = self._trainer is not None and self.trainer.state.fn == "fit"
-        free = _FREE_SETTINGS if is_resuming else _FREE_SETTINGS | _TRAINING_SETTINGS
-        for name, stored in checkpoint["hyper_parameters"].items():
-            given = self.hparams.get(name)
-            require(
-                name in free or json.dumps(stored, sort_keys=True) == json.dumps(given, sort_keys=True),
-                f"model.{name} is {given}, but the checkpoint was trained with {stored}; drop that setting",
-            )
+        A room model does not have this, since `export_checkpoint` has to calibrate it first.
+        """
+        raise NotImplementedError
+
+    def example_inputs(self, samples: int) -> tuple[Tensor, ...]:
+        """Give the network's inputs for one clip, by which its cost is measured."""
+        return (torch.ones(1, samples),)
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return self.network(*inputs)
+
+    def setup(self, stage: str) -> None:
+        if stage == "fit" and self.hparams["compile"]:
+            # Compiling in place keeps the weights' names. A front end has no weights, and little to gain.
+            for part in self.network.children():
+                if any(True for _ in part.parameters()):
+                    part.compile()
+
+    def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        self.clips_seen += len(audio_of(batch) if isinstance(batch, Mapping) else batch[0]) * self.trainer.world_size
+
+    def predict_step(self, batch: Any) -> Tensor:
+        return self(batch.audio)
 
     def validation_step(self, batch: Any) -> None:
-        self.collector.update(batch.numbers, self(batch.audio), batch.labels)
+        self.collector.update(batch.numbers, self.predict_step(batch), batch.labels)
 
     def test_step(self, batch: Any) -> None:
         self.validation_step(batch)
 
     def on_validation_epoch_end(self) -> None:
-        self.log_scores("val")
+        scores = self._log_scores("val")
+        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
+            scheduler = self.lr_schedulers()
+            if isinstance(scheduler, ReduceLROnPlateau):
+                monitor = getattr(scheduler, "monitor", VALIDATION_LOSS)
+                scheduler.step(monitored({**self.trainer.callback_metrics, **scores}, monitor))
 
     def on_test_epoch_end(self) -> None:
-        self.log_scores("test")
+        self._log_scores("test")
 
-    def planned_steps(self) -> int:
-        steps = self.trainer.estimated_stepping_batches
-        require(0 <= steps < math.inf, "the learning rate's schedule needs trainer.max_epochs or trainer.max_steps")
-        return int(steps)
+    def default_optimizer(self) -> Optimizer:
+        return torch.optim.Adam(
+            self.parameters(),
+            self.hparams["learning_rate"],
+            eps=1e-12,  # The usual 1e-8 is as large as many of the joint loss's gradients.
+            weight_decay=self.hparams["weight_decay"],
+            # Lightning cannot clip the gradients of an optimiser that unscales them itself.
+            fused=self.device.type in ("cpu", "cuda") and not self.trainer.gradient_clip_val,
+        )
 
-    def log_scores(self, split: str) -> float:
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        optimizer = self.make_optimizer(self.parameters()) if self.make_optimizer else self.default_optimizer()
+        if self.make_scheduler:
+            scheduler = self.make_scheduler(optimizer)
+            interval = "step" if isinstance(scheduler, OneCycleLR | CyclicLR) else "epoch"
+        else:
+            schedule, patience = self.hparams["schedule"], self.hparams["plateau_patience"]
+            scheduler = make_scheduler(schedule, optimizer, self.trainer, patience)
+            interval = "epoch" if schedule == "plateau" else "step"
+        config = {"scheduler": scheduler, "interval": interval, "monitor": VALIDATION_LOSS, "strict": False}
+        return {"optimizer": optimizer, "lr_scheduler": config}  # type: ignore[return-value]
+
+    def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
+        # Lightning would step a plateau schedule after the epoch's checkpoint, and a resumed run would miss
+        # that step. It steps with the validation instead.
+        if not isinstance(scheduler, ReduceLROnPlateau):
+            scheduler.step()
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["hyper_parameters"] = to_plain(self.hparams)
+        header = checkpoint.setdefault(checkpoints.KEY, {})
+        header["format_version"], header["architecture"] = checkpoints.FORMAT_VERSION, stored_name(type(self))
+        header["clips_seen"], header["data_class"] = self.clips_seen, None
+        if data := self.data:
+            header["data_class"] = stored_name(type(data))
+            # Lightning stores these two only for a data module that the trainer was given.
+            checkpoint[type(data).__qualname__] = data.state_dict()
+            checkpoint["datamodule_hyper_parameters"] = to_plain(data.hparams)
+            if isinstance(data, StreamDataModule):
+                header["data_state_key"] = type(data).__qualname__
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoints.upgrade(checkpoint)
+        header = checkpoint[checkpoints.KEY]
+        architecture = header["architecture"]
+        require(is_named(type(self), architecture), f"the checkpoint was trained with {architecture}")
+        try:
+            trainer = self.trainer
+        except RuntimeError:  # `load_from_checkpoint` has no trainer.
+            trainer = None
+        # A resumed optimiser would ignore new settings, and its best loss would not compare with a new one.
+        is_resuming = trainer is not None and trainer.state.fn == "fit"
+        free = FREE_SETTINGS if is_resuming else FREE_SETTINGS | TRAINING_SETTINGS
+        self.require_settings(checkpoint["hyper_parameters"], free, "the checkpoint")
+        self.clips_seen = header["clips_seen"]
+        # Lightning finds a data module's state by its class, so another class would forget the training rooms.
+        if trainer and isinstance(self.data, StreamDataModule) and (state := checkpoints.data_state(checkpoint)):
+            self.data.load_state_dict(state)
+            checkpoint.pop(type(self.data).__qualname__, None)
+
+    def require_settings(self, stored: Mapping[str, Any], free: Iterable[str], source: object) -> None:
+        """Refuse settings other than the stored ones. Weights may well fit another front end, and be wrong for it."""
+        for name in sorted(stored.keys() - set(free)):
+            given, expected = to_plain(self.hparams.get(name)), to_plain(stored[name])
+            require(given == expected, f"model.{name} is {given}, but {source} was trained with {expected}")
+
+    def _log_scores(self, split: str) -> dict[str, float]:
         """Score all clips at once, so that the figures depend on neither the batches nor the processes."""
-        self.scored = scored = self.collector.compute()
+        self.scored = self.collector.compute()
         self.collector.reset()
-        scores = self.scores(scored)
+        scores = {f"{split}/{name}": value for name, value in self.scores(self.scored).items()}
         for name, value in scores.items():
-            self.log(f"{split}/{name}", value, prog_bar=name == "loss")
-        return scores["loss"]
+            self.log(name, value, prog_bar=name == f"{split}/loss")
+        return scores

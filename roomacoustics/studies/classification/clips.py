@@ -101,7 +101,10 @@ class _Clips(Dataset):
     def clip(self, number: int) -> tuple[Excerpt, np.ndarray]:
         raise NotImplementedError
 
-    def __getitems__(self, numbers: Sequence[int]) -> Batch:
+    def __getitem__(self, number: int) -> Batch:
+        return Batch(*(each[0] for each in self.batch([number])))
+
+    def batch(self, numbers: Sequence[int]) -> Batch:
         excerpts, clips = zip(*map(self.clip, numbers), strict=True)
         labels = [self.label_numbers[excerpt.example.label] for excerpt in excerpts]
         return Batch(torch.from_numpy(np.stack(clips)) / 2**15, torch.tensor(labels), torch.tensor(numbers))

@@ -11,6 +11,7 @@ from roomacoustics.data.chain import Chain
 from roomacoustics.data.stream import SPLITS_OF_STAGE, StreamDataModule
 from roomacoustics.errors import UserError, require
 from roomacoustics.files import hash_file
+from roomacoustics.settings import from_plain
 from roomacoustics.studies.classification.clips import (
     Batch,
     ScoredClips,
@@ -58,15 +59,14 @@ class ClassDataModule(StreamDataModule):
         workers: int | None = None,
         seed: int | None = None,
     ) -> None:
-        super().__init__(batch_size, clip_s, chain, workers, seed)
-        require(min(batch_size, clips_per_epoch) > 0, "data.batch_size and clips_per_epoch must be 1 or more")
+        super().__init__(root, batch_size, clip_s, chain, workers, seed)
+        require(clips_per_epoch > 0, "data.clips_per_epoch must be 1 or more")
         self.hop_s = clip_s / 2 if hop_s is None else hop_s
         require_windows(clip_s, self.hop_s)
-        self.root = None if root is None else Path(root)
         self.manifest = manifest
         self.fold = fold
         self.clips_per_epoch = clips_per_epoch
-        self.variation = variation
+        self.variation = from_plain(variation, Variation)
         self.labels: list[str] = []
         """The model's classes, in the order of its outputs."""
         self.validated_on: set[str] = set()
@@ -85,7 +85,7 @@ class ClassDataModule(StreamDataModule):
         files = files_of([example for examples in self._read_splits().values() for example in examples])
         return [hash_file(self.manifest_path), *content_digests(files)]
 
-    def setup(self, stage: str) -> None:
+    def setup(self, stage: str = "fit") -> None:
         require(stage != "fit" or self.fold != "all", "data.fold all leaves nothing to train on")
         splits = self._read_splits()
         excerpts = load_excerpts([example for examples in splits.values() for example in examples])
@@ -113,7 +113,7 @@ class ClassDataModule(StreamDataModule):
         return f"{example.label}, {example.path.name}"
 
     def state_dict(self) -> dict[str, Any]:
-        """With all that `classify` needs beside the model."""
+        """Give the usual state, and all that `classify` needs beside the weights."""
         windows = {"clip_s": self.clip_s, "hop_s": self.hop_s, "chain": asdict(self.chain)}
         return {**super().state_dict(), "validated_on": sorted(self.validated_on), "labels": self.labels, **windows}
 

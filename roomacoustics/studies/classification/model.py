@@ -1,10 +1,9 @@
 """A trained classifier, its model folder, and what it says of a recording. It needs no Lightning."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +12,8 @@ from torch import Tensor, nn
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.data.chain import Chain
 from roomacoustics.errors import AudioError, require
-from roomacoustics.inference.store import reading_model, write_model
+from roomacoustics.inference.store import reading_model
+from roomacoustics.settings import build
 from roomacoustics.studies.classification.windows import stream_windows
 from roomacoustics.studies.networks import SoundNetwork
 
@@ -31,31 +31,42 @@ def require_windows(clip_s: float, hop_s: float) -> None:
     require(_MIN_HOP_S <= hop_s <= clip_s, f"data.hop_s must be from {_MIN_HOP_S} to clip_s")
 
 
-def votes(logits: Tensor, audio: Tensor) -> Tensor:
-    """Each clip's probabilities times its level, so that silence has no say in their sum."""
-    return logits.float().softmax(1) * audio.std(1, keepdim=True).clamp_min(1e-20)
+class ClassifierNetwork(nn.Module):
+    """Maps clips at 16 kHz, (batch, samples), to votes: probabilities times the clip's level, so silence has no say."""
 
-
-class SoundClassifier(nn.Module):
-    """Clips at 16 kHz, (batch, samples), through the chain that it was trained with, to their `votes`."""
-
-    def __init__(
-        self, settings: Mapping[str, Any], labels: Sequence[str], clip_s: float, hop_s: float, chain: Mapping[str, Any]
-    ) -> None:
+    def __init__(self, body: SoundNetwork) -> None:
         super().__init__()
-        require_windows(clip_s, hop_s)
-        self.settings, self.labels, self.chain = dict(settings), [str(label) for label in labels], Chain(**chain)
-        self.clip_s, self.hop_s = clip_s, hop_s
-        self.network = SoundNetwork(**settings)
-        self.head = nn.Linear(self.network.width, len(labels))
+        self.body = body
+        self.head: nn.Module = nn.Identity()
+
+    def set_label_count(self, count: int) -> None:
+        """Add the head, once the labels are known."""
+        self.head = nn.Linear(self.body.width, count)
+
+    def logits(self, audio: Tensor) -> Tensor:
+        return self.head(self.body(audio))
 
     def forward(self, audio: Tensor) -> Tensor:
-        audio = self.chain.apply(audio)
-        return votes(self.head(self.network(audio)), audio)
+        return self.logits(audio).float().softmax(1) * audio.std(1, keepdim=True).clamp_min(1e-20)
+
+
+@dataclass(frozen=True)
+class SoundClassifier:
+    """A trained network with its labels, and the clips and the capture chain that it was trained with."""
+
+    network: ClassifierNetwork
+    labels: Sequence[str]
+    clip_s: float
+    hop_s: float
+    chain: Chain
+
+    def __post_init__(self) -> None:
+        require_windows(self.clip_s, self.hop_s)
+        self.network.eval().requires_grad_(False)
 
     @torch.inference_mode()
     def classify(self, name: object, blocks: Iterable[np.ndarray]) -> dict[str, float]:
-        """Each label's probability for one channel at 16 kHz, the likeliest first."""
+        """Give each label's probability for one channel at 16 kHz, the likeliest first."""
         total, samples, has_sound = torch.zeros(len(self.labels), dtype=torch.float64), 0, False
 
         def counted(block: np.ndarray) -> np.ndarray:
@@ -66,22 +77,17 @@ class SoundClassifier(nn.Module):
         lengths = (round(seconds * SAMPLE_RATE_HZ) for seconds in (self.clip_s, self.hop_s))
         windows = stream_windows(map(counted, blocks), *lengths)
         while batch := list(itertools.islice(windows, max(round(_BATCH_S / self.clip_s), 1))):
-            total += self(torch.from_numpy(np.stack(batch))).sum(0)
+            total += self.network(self.chain.apply(torch.from_numpy(np.stack(batch)))).sum(0)
         if samples < _MIN_RECORDING_S * SAMPLE_RATE_HZ:
             raise AudioError(f"{name} is shorter than {_MIN_RECORDING_S} s", "too_short")
         if not has_sound:
             raise AudioError(f"{name} is silent", "silent")
         return dict(sorted(zip(self.labels, (total / total.sum()).tolist(), strict=True), key=lambda pair: -pair[1]))
 
-    def write(self, folder: Path) -> None:
-        windows = {"clip_s": self.clip_s, "hop_s": self.hop_s, "chain": asdict(self.chain)}
-        write_model(
-            folder, self, {"architecture": ARCHITECTURE, "settings": self.settings, "labels": self.labels, **windows}
-        )
-
 
 def load_classifier(folder: Path) -> SoundClassifier:
-    with reading_model(folder, [ARCHITECTURE]) as (config, weights):
-        classifier = SoundClassifier(*(config[key] for key in ("settings", "labels", "clip_s", "hop_s", "chain")))
-        classifier.load_state_dict(weights)
-    return classifier.eval().requires_grad_(False)
+    with reading_model(folder, ARCHITECTURE) as (config, weights):
+        network = ClassifierNetwork(build(SoundNetwork, config["settings"]))
+        network.set_label_count(len(config["labels"]))
+        network.load_state_dict(weights)
+        return build(SoundClassifier, {**config, "network": network})

@@ -20,6 +20,7 @@ from roomacoustics.data.measured import file_bank
 from roomacoustics.data.stream import SPLITS_OF_STAGE, StreamDataModule
 from roomacoustics.errors import UserError, require
 from roomacoustics.files import hash_file
+from roomacoustics.settings import from_plain
 from roomacoustics.studies.quality import EXCERPT_S, EXCERPT_SAMPLES, RATE_HZ
 from roomacoustics.studies.quality.attack import Attack
 from roomacoustics.studies.quality.excerpts import read_excerpt
@@ -29,7 +30,7 @@ from roomacoustics.studies.quality.manifest import PAIRS, Pair, read_pairs
 
 class Batch(NamedTuple):
     reference: Tensor
-    """`BandPowers`, as `degraded` is. They come from the cache, since they cost ten times what the network does."""
+    """Both signals come as `BandPowers` from the cache, since those cost ten times what the network does."""
     degraded: Tensor
     labels: Tensor
     numbers: Tensor
@@ -37,8 +38,8 @@ class Batch(NamedTuple):
     """The degraded waveforms of the first few pairs, to attack."""
 
 
-class Pairs(Dataset):
-    """Given a seed, an endless stream of them, each as often as any other."""
+class PairDataset(Dataset):
+    """The pairs of one split. Given a seed, they form an endless stream in which each is as frequent as any other."""
 
     clip_samples = EXCERPT_SAMPLES
 
@@ -59,7 +60,8 @@ class Pairs(Dataset):
     def fingerprints(self, pair: Pair) -> set[str]:
         return {self.contents[pair.reference.path], group_key(pair.reference.group), pair.reference.source_id} - {""}
 
-    def batch(self, numbers: Sequence[int], audio_share: float) -> Batch:
+    def batch(self, numbers: Sequence[int], audio_share: float | None = None) -> Batch:
+        audio_share = self.audio_share if audio_share is None else audio_share
         pairs = [self.pair(number) for number in numbers]
         powers = np.array([[self.powers[file.path].samples() for file in (p.reference, p.degraded)] for p in pairs])
         reference, degraded = torch.from_numpy(powers).unflatten(2, (BANDS + 1, -1)).unbind(1)
@@ -68,9 +70,6 @@ class Pairs(Dataset):
         return Batch(
             reference, degraded, labels, torch.tensor(numbers), torch.from_numpy(np.stack(audio)) if audio else None
         )
-
-    def __getitems__(self, numbers: Sequence[int]) -> Batch:
-        return self.batch(numbers, self.audio_share)
 
 
 class PairDataModule(StreamDataModule):
@@ -85,7 +84,7 @@ class PairDataModule(StreamDataModule):
     """
 
     validation_settings = ("root",)
-    datasets: dict[str, Pairs]
+    datasets: dict[str, PairDataset]
 
     def __init__(
         self,
@@ -95,10 +94,8 @@ class PairDataModule(StreamDataModule):
         workers: int | None = None,
         seed: int | None = None,
     ) -> None:
-        super().__init__(batch_size, EXCERPT_S, Chain(), workers, seed)
-        require(batch_size > 0, "data.batch_size must be 1 or more")
-        self.root = None if root is None else Path(root)
-        self.attack = attack
+        super().__init__(root, batch_size, EXCERPT_S, Chain(), workers, seed)
+        self.attack = from_plain(attack, Attack)
 
     @property
     def folder(self) -> Path:
@@ -110,20 +107,17 @@ class PairDataModule(StreamDataModule):
         files = [file for pair in read_pairs(self.folder) for file in (pair.reference, pair.degraded)]
         return [hash_file(self.folder / PAIRS.file_name), *content_digests(files)]
 
-    def setup(self, stage: str) -> None:
+    def setup(self, stage: str = "fit") -> None:
         pairs, self.datasets = read_pairs(self.folder), {}
         for split in SPLITS_OF_STAGE[stage]:
             if not (own := [pair for pair in pairs if pair.degraded.split == split]):
                 raise UserError(f"{self.folder / PAIRS.file_name}: has no {split} pairs; add artists, or edit `split`")
             if split == "train":
-                self.datasets[split] = Pairs(own, self.seed, self.attack.training_share)
+                self.datasets[split] = PairDataset(own, self.seed, self.attack.training_share)
                 self.trained_on.update(*map(self.datasets[split].fingerprints, own))
             else:
-                self.datasets[split] = Pairs(own, None, 0)
+                self.datasets[split] = PairDataset(own, None, 0)
         self.refuse_leaks()
-
-    def finish_batch(self, batch: Batch) -> Batch:
-        return batch
 
     def describe_training_clip(self, number: int) -> str:
         return self.datasets["train"].pair(number).degraded.path.name

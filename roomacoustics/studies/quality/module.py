@@ -9,16 +9,19 @@ import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
+from roomacoustics.inference.store import write_model
 from roomacoustics.reports.report import Report
-from roomacoustics.studies.quality.data import Batch, PairDataModule, Pairs
-from roomacoustics.studies.quality.network import SETTINGS, QualityNetwork
+from roomacoustics.settings import setting_types
+from roomacoustics.studies.quality.data import Batch, PairDataModule, PairDataset
+from roomacoustics.studies.quality.network import ARCHITECTURE, QualityNetwork
 from roomacoustics.studies.quality.scores import SCORE_TITLES, agreement, quality_report
-from roomacoustics.training.adam import AdamModule, Schedule
 from roomacoustics.training.metrics import Estimates
+from roomacoustics.training.schedules import Schedule
+from roomacoustics.training.task import TaskModule
 
 
-class Quality(AdamModule):
-    """ViSQOL's audio-mode MOS, from a reference and a degraded signal.
+class Quality(TaskModule):
+    """Predicts ViSQOL's audio-mode MOS from a reference and a degraded signal.
 
     Args:
         channels: The filters of each convolution.
@@ -27,10 +30,10 @@ class Quality(AdamModule):
         dropout: The share of the convolutions' summary that training drops.
         learning_rate: Adam's peak rate, or its first under the plateau schedule.
         weight_decay: Adam's L2 penalty.
-        schedule: `cosine`, `timed` or `plateau`, as for the other models.
-        plateau_patience: Validations without a gain before the rate is halved.
+        schedule: `cosine`, `linear`, `timed` or `plateau`, as for the other models.
     """
 
+    network_class = QualityNetwork
     data_class = PairDataModule
 
     def __init__(
@@ -42,19 +45,20 @@ class Quality(AdamModule):
         learning_rate: float = 3e-3,
         weight_decay: float = 1e-4,
         schedule: Schedule = "cosine",
-        plateau_patience: int = 4,
+        **kwargs: Any,
     ) -> None:
-        super().__init__()
-        self.save_hyperparameters(logger=False)
-        self.require_rates()
-        self.network = QualityNetwork(channels, attention, excitation, dropout)
+        super().__init__(learning_rate=learning_rate, weight_decay=weight_decay, schedule=schedule, **kwargs)
+
+    @property
+    def output_names(self) -> list[str]:
+        return ["mos"]
 
     @property
     def score_names(self) -> list[str]:
         return list(SCORE_TITLES)
 
-    def forward(self, reference: Tensor, degraded: Tensor | None = None) -> Tensor:
-        return self.network(reference, reference if degraded is None else degraded)
+    def example_inputs(self, samples: int) -> tuple[Tensor, ...]:
+        return 2 * super().example_inputs(samples)
 
     def training_step(self, batch: Batch) -> Tensor:
         reference, degraded, labels = batch[:3]
@@ -65,8 +69,8 @@ class Quality(AdamModule):
             degraded = torch.cat([degraded, attacked])
         return mse_loss(self.network.from_powers(reference, degraded), labels)
 
-    def validation_step(self, batch: Batch) -> None:
-        self.collector.update(batch.numbers, self.network.from_powers(batch.reference, batch.degraded), batch.labels)
+    def predict_step(self, batch: Batch) -> Tensor:
+        return self.network.from_powers(batch.reference, batch.degraded)
 
     def scores(self, scored: Estimates) -> dict[str, float]:
         scores = {name: value for name, value in agreement(*scored[1:]).items() if value is not None}
@@ -79,8 +83,13 @@ class Quality(AdamModule):
         pairs = self.data.datasets[about["split"]]
         return quality_report([pairs.pair(n) for n in scored.numbers], scored.estimates, self._rises(pairs), about)
 
+    def write_folder(self, folder: Path, checkpoint: Mapping[str, Any]) -> str:
+        settings = {name: self.hparams[name] for name in setting_types(QualityNetwork)}
+        write_model(folder, self.network.state_dict(), {"architecture": ARCHITECTURE, "settings": settings})
+        return f"{ARCHITECTURE}; use it with `quality --model`"
+
     def _attacked(self, reference: Tensor, audio: Tensor, steps: int) -> Tensor:
-        """The band powers of the attacked audio."""
+        """Give the band powers of the attacked audio."""
         was_training = self.network.training
         attacked = self.data.attack.apply(self.network.eval(), reference, audio, steps)
         self.network.train(was_training)
@@ -88,7 +97,7 @@ class Quality(AdamModule):
             return self.network.front_end(attacked)
 
     @torch.no_grad()
-    def _rises(self, pairs: Pairs) -> dict[str, Any] | None:
+    def _rises(self, pairs: PairDataset) -> dict[str, Any] | None:
         attack, rises = self.data.attack, []
         self.eval()
         for number in np.random.default_rng(0).permutation(len(pairs))[: attack.scored_pairs].tolist():
@@ -99,9 +108,3 @@ class Quality(AdamModule):
             rises.append(max(float(after - before), 0))
         settings = {"level_db": attack.level_db, "steps": attack.scored_steps, "pairs": len(rises)}
         return {**settings, "mean_rise": float(np.mean(rises)), "largest_rise": max(rises)} if rises else None
-
-
-def quality_network_of(source: Path, checkpoint: Mapping[str, Any]) -> QualityNetwork:
-    network = QualityNetwork(**{name: checkpoint["hyper_parameters"][name] for name in SETTINGS})
-    network.load_state_dict({name.removeprefix("network."): each for name, each in checkpoint["state_dict"].items()})
-    return network

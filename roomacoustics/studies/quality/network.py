@@ -8,12 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from roomacoustics.errors import require
-from roomacoustics.inference.store import reading_model, write_model
+from roomacoustics.inference.store import reading_model
 from roomacoustics.studies.quality import RATE_HZ
 from roomacoustics.studies.quality.features import BANDS, MAPS, BandPowers, difference_maps, energy
 
 ARCHITECTURE = "Quality"
-SETTINGS = ("channels", "attention", "excitation", "dropout")
 BUNDLED = Path(__file__).parent / "bundled"
 BEST_MOS = 4.732
 """What ViSQOL gives an identical pair."""
@@ -23,18 +22,17 @@ _TYPICAL_UNLIKENESS, _SLIGHT_UNLIKENESS = 0.1, 1e-3
 
 
 class QualityNetwork(nn.Module):
-    """Aligned waveforms at 48 kHz with full scale at 1, each (batch, samples) of 0.2 s or more, to (batch,) MOS."""
+    """Maps aligned waveforms at 48 kHz with full scale at 1, each (batch, samples) of 0.2 s or more, to a MOS each."""
 
     def __init__(
         self, channels: int = 16, attention: bool = True, excitation: bool = True, dropout: float = 0.3
     ) -> None:
         super().__init__()
         require(channels >= 4 and 0 <= dropout < 1, "model.channels must be 4 or more, and dropout from 0 to under 1")
-        self.settings = dict(zip(SETTINGS, (channels, attention, excitation, dropout), strict=True))
         self.front_end = BandPowers()
         self.convolutions = nn.Sequential()
         for inputs in (MAPS, channels):
-            # Strided along time alone: what a loss costs depends on its band.
+            # The stride is along time alone, since what a loss costs depends on its band.
             self.convolutions.extend([nn.Conv2d(inputs, channels, 3, (1, 2), 1), nn.GELU()])
             self.convolutions.append(SqueezeAndExcitation(channels) if excitation else nn.Identity())
         self.convolutions.append(nn.Conv2d(channels, _STEP_CHANNELS, 1))
@@ -56,7 +54,7 @@ class QualityNetwork(nn.Module):
             return self.score(self.summarise(reference, degraded, matching_gain(energy(reference), energy(degraded))))
 
     def summarise(self, reference: Tensor, degraded: Tensor, gain: Tensor) -> Tensor:
-        """Means over time, so those of a long recording's windows can be averaged in their turn."""
+        """Give means over time, so that those of a long recording's windows can be averaged in their turn."""
         maps = difference_maps(reference, degraded, gain)
         steps = self.convolutions(functional.avg_pool2d(maps, (1, _POOLED_FRAMES), ceil_mode=True))
         steps = self.to_steps(steps.flatten(1, 2).mT)
@@ -68,11 +66,8 @@ class QualityNetwork(nn.Module):
         learnt, unlikeness = summary.split([_WIDTH, BANDS], 1)
         scaled = (unlikeness / _TYPICAL_UNLIKENESS).log1p()
         loss = self.head(torch.cat([self.dropout(learnt), scaled], 1))[:, 0].sigmoid()
-        # Nothing can then score above an identical pair.
+        # The last factor keeps anything from scoring above an identical pair.
         return BEST_MOS - (BEST_MOS - 1) * loss * (unlikeness.mean(1) / _SLIGHT_UNLIKENESS).tanh()
-
-    def write(self, folder: Path) -> None:
-        write_model(folder, self, {"architecture": ARCHITECTURE, "settings": self.settings})
 
 
 class SqueezeAndExcitation(nn.Module):
@@ -85,7 +80,7 @@ class SqueezeAndExcitation(nn.Module):
 
 
 class QualityLoss(nn.Module):
-    """The batch's mean shortfall from the best MOS, for `loss(reference, degraded)`. It has nothing to train."""
+    """`loss(reference, degraded)` gives the batch's mean shortfall from the best MOS. It has nothing to train."""
 
     def __init__(self, model: str | os.PathLike[str] = "bundled") -> None:
         super().__init__()
@@ -99,12 +94,12 @@ class QualityLoss(nn.Module):
 
 
 def matching_gain(reference_energy: Tensor, degraded_energy: Tensor) -> Tensor:
-    """Within 40 dB, or noise beside a silent reference would be scaled away."""
+    """Give the gain that matches the levels. It stops at 40 dB, or noise beside silence would be scaled away."""
     return ((reference_energy + 1e-15) / (degraded_energy + 1e-15)).clamp(1e-4, 1e4)
 
 
 def load_quality_model(folder: str | os.PathLike[str] = "bundled") -> QualityNetwork:
-    with reading_model(BUNDLED if folder == "bundled" else Path(folder), [ARCHITECTURE]) as (config, weights):
+    with reading_model(BUNDLED if folder == "bundled" else Path(folder), ARCHITECTURE) as (config, weights):
         with torch.random.fork_rng([]):  # Its first weights must not use up the caller's random numbers.
             network = QualityNetwork(**config["settings"])
         network.load_state_dict(weights)

@@ -102,10 +102,6 @@ def read_design(content: Mapping[str, Any]) -> Design:
     )
 
 
-def as_flags(overrides: Overrides) -> list[str]:
-    return [f"--{key}={_text(value)}" for key, value in overrides.items()]
-
-
 def _axes(given: Mapping[Any, Any]) -> dict[str, dict[str, Overrides]]:
     """An axis is a key with a list of values, or a name with named sets of keys."""
     require(given, "axes is empty; give one, such as `data.chain.high_hz: [8000, 4000]`")

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from roomacoustics.studies.sweep.trials import Outcome, Setting, Trial
-
-_HIGHER_IS_BETTER = ("accuracy", "macro_f1", "pearson", "spearman")
+from roomacoustics.studies.sweep.trials import Candidate, Outcome, Trial
+from roomacoustics.training.metrics import is_higher_better
 
 
 class Costs(NamedTuple):
@@ -54,33 +53,33 @@ class Findings:
         self.is_simulated = any(outcome.is_simulated for _, outcome in done)
 
         # One time for all trials of one network, or the clock's noise would choose between them.
-        times_s, by_setting = defaultdict(list), defaultdict(dict)  # type: ignore[var-annotated]
+        times_s, by_candidate = defaultdict(list), defaultdict(dict)  # type: ignore[var-annotated]
         for trial, outcome in done:
             times_s[_network(outcome)].append(outcome.cost["compute_s"])
-            by_setting[trial.setting.identity][str(trial.repeat)] = outcome
-        self.settings: list[tuple[Setting, Finding]] = []
-        for setting in {trial.setting.identity: trial.setting for trial, _ in done}.values():
-            outcomes = by_setting[setting.identity]
+            by_candidate[trial.candidate.identity][str(trial.repeat)] = outcome
+        self.candidates: list[tuple[Candidate, Finding]] = []
+        for candidate in {trial.candidate.identity: trial.candidate for trial, _ in done}.values():
+            outcomes = by_candidate[candidate.identity]
             first = next(iter(outcomes.values()))
-            latency_s = setting.clip_s + statistics.median(times_s[_network(first)])
-            costs = Costs(setting.bit_rate / 1000, 1000 * latency_s, first.cost["parameters"])
-            self.settings.append((setting, Finding(setting.title, outcomes, costs)))
+            latency_s = candidate.clip_s + statistics.median(times_s[_network(first)])
+            costs = Costs(candidate.bit_rate / 1000, 1000 * latency_s, first.cost["parameters"])
+            self.candidates.append((candidate, Finding(candidate.title, outcomes, costs)))
 
     @property
     def base(self) -> Finding | None:
-        return next((finding for setting, finding in self.settings if not setting.points[0].values), None)
+        return next((finding for candidate, finding in self.candidates if not candidate.points[0].values), None)
 
     @property
     def sign(self) -> int:
         """1 if the chief score should be high, and -1 if it is an error."""
-        return 1 if self.scores[0].endswith(_HIGHER_IS_BETTER) else -1
+        return 1 if is_higher_better(self.scores[0]) else -1
 
     def along(self, axis: str, values: Sequence[str]) -> list[Finding]:
         """In a grid, each value pools those combinations of the other axes and repeats that all values have."""
         pools: dict[str, dict[str, tuple[Outcome, Costs]]] = defaultdict(dict)
         is_grid = False
-        for setting, found in self.settings:
-            for point in (point for point in setting.points if axis in point.values):
+        for candidate, found in self.candidates:
+            for point in (point for point in candidate.points if axis in point.values):
                 others = "".join(f"{name}={value};" for name, value in point.values.items() if name != axis)
                 pools[point.values[axis]] |= {others + key: (one, found.costs) for key, one in found.outcomes.items()}
                 is_grid |= bool(others)
@@ -98,7 +97,7 @@ class Findings:
 
         A setting that lacks some of the repeats has no say, since its folds may be the easy ones.
         """
-        findings = [finding for _, finding in self.settings]
+        findings = [finding for _, finding in self.candidates]
         repeats = max((finding.outcomes.keys() for finding in findings), key=len, default=None)
         merits = [
             (finding, self.sign * score.mean)

@@ -29,7 +29,7 @@ _SPLIT_STYLES = {"val": ("Validation", "#d9822b"), "test": ("Test", COLOUR)}
 def write_report(folder: Path, name: str, summary: str, findings: Findings, design: Design) -> list[Table]:
     """Writes the CSV tables and the page, and gives the tables that are for the terminal."""
     sections, narrow, chief = [], [], findings.scores[0]
-    simulated = " (simulated rooms)" * findings.is_simulated
+    simulated = " (simulated rooms)" if findings.is_simulated else ""
     for axis, values in design.axes.items():
         if along := findings.along(axis, list(values)):
             figure = _draw_axis(axis, along, findings)
@@ -48,7 +48,7 @@ def write_report(folder: Path, name: str, summary: str, findings: Findings, desi
     if failed:
         sections.append(Section(Table("Failed trials", ["Trial", "Cause"], failed)))
 
-    done = sum(len(finding.outcomes) for _, finding in findings.settings)
+    done = sum(len(finding.outcomes) for _, finding in findings.candidates)
     notes = [
         summary,
         f"{done} of {len(findings.outcomes)} trials are done. A score is a mean ± the standard deviation over trials.",
@@ -60,7 +60,7 @@ def write_report(folder: Path, name: str, summary: str, findings: Findings, desi
     if findings.is_simulated:
         notes.append("These results are simulated. They do not show what happens in real rooms.")
     write_csv(folder / TRIALS, _trial_rows(findings))
-    if findings.settings:
+    if findings.candidates:
         write_csv(folder / TABLE, _setting_rows(findings, design.axes, choices))
     else:
         (folder / TABLE).unlink(missing_ok=True)  # It would be that of other settings.
@@ -75,7 +75,7 @@ def _axis_table(title: str, along: Sequence[Finding], base: Finding | None, scor
         if base:
             cells.append("base" if found.outcomes == base.outcomes else _cell(found.change_from(base, chief), "+"))
         rows.append([*cells, *(_cell(found.score("test", name)) for name in others), *_cost_cells(found)])
-    columns = ["Val", "Test", *["Change"] * bool(base), *(f"Test {name}" for name in others)]
+    columns = ["Val", "Test", *(["Change"] if base else []), *(f"Test {name}" for name in others)]
     return Table(f"{chief} by {title}", ["Value", "Trials", *columns, *_COST_TITLES.values()], rows)
 
 
@@ -95,10 +95,12 @@ def _cell(spread: Spread | None, sign: str = "") -> str:
 
 def _setting_rows(findings: Findings, axes: Mapping[str, Any], choices: Mapping[str, Finding]) -> list[dict[str, Any]]:
     rows = []
-    of_base = [point for setting, found in findings.settings if found is findings.base for point in setting.points]
-    for setting, found in findings.settings:
-        values = {axis: value for point in (*of_base, *setting.points) for axis, value in point.values.items()}
-        row: dict[str, Any] = {"setting": setting.title, **{axis: values.get(axis) for axis in axes}}
+    of_base = [
+        point for candidate, found in findings.candidates if found is findings.base for point in candidate.points
+    ]
+    for candidate, found in findings.candidates:
+        values = {axis: value for point in (*of_base, *candidate.points) for axis, value in point.values.items()}
+        row: dict[str, Any] = {"setting": candidate.title, **{axis: values.get(axis) for axis in axes}}
         row["trials"] = len(found.outcomes)
         for name in findings.scores:
             for split in _SPLIT_STYLES:
@@ -118,7 +120,7 @@ def _trial_rows(findings: Findings) -> list[dict[str, Any]]:
         }
         status = "waiting" if outcome is None else "failed" if outcome.failure else "ok"
         about = {"folder": trial.folder.name, "message": outcome and outcome.failure}
-        rows.append({"setting": trial.setting.title, **trial.repeat, "status": status, **cells, **about})
+        rows.append({"setting": trial.candidate.title, **trial.repeat, "status": status, **cells, **about})
     return rows
 
 
@@ -133,7 +135,7 @@ def _draw_axis(axis: str, along: Sequence[Finding], findings: Findings) -> Figur
         for offset, split in zip((-0.06, 0.06), _SPLIT_STYLES, strict=True):
             _plot(axes, [place + offset for place in range(len(along))], along, split, name)
         # One scale for all the axes, or a change of nothing would fill its figure.
-        spreads = [found.score(split, name) for _, found in findings.settings for split in _SPLIT_STYLES]
+        spreads = [found.score(split, name) for _, found in findings.candidates for split in _SPLIT_STYLES]
         axes.update_datalim([(0, spread.mean) for spread in spreads if spread])
         names = [literal(found.title[:28]) for found in along]
         slant: dict[str, Any] = {"rotation": 25, "ha": "right"} if max(map(len, names)) > 6 else {}
@@ -145,7 +147,7 @@ def _draw_axis(axis: str, along: Sequence[Finding], findings: Findings) -> Figur
 
 def _draw_costs(findings: Findings, choices: Mapping[str, Finding]) -> Figure:
     figure = Figure(figsize=(12, 3.8), dpi=100, layout="constrained")
-    chief, every = findings.scores[0], [finding for _, finding in findings.settings]
+    chief, every = findings.scores[0], [finding for _, finding in findings.candidates]
     means = {key: score.mean for key, found in choices.items() if (score := found.score("val", chief))}
     for axes, cost in zip(figure.subplots(1, 3, sharey=True), Costs._fields, strict=True):
         places = [getattr(found.costs, cost) for found in every]

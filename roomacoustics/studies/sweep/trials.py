@@ -10,6 +10,7 @@ from typing import Any
 from roomacoustics.errors import UserError
 from roomacoustics.files import digest, write_json
 from roomacoustics.studies.sweep.design import FOLD, SEED, Overrides, Point
+from roomacoustics.training.configs import Setting
 
 FORMAT_VERSION = 1
 OUTCOME, LOG = "trial.json", "log.txt"
@@ -18,13 +19,11 @@ _MAX_NAME = 80
 
 
 @dataclass
-class Setting:
-    """What is trained alike but for the seed and the fold. Several points may come to the same one."""
+class Candidate:
+    """A model and its data, which trials repeat with other seeds and folds. Several points may come to one."""
 
     points: list[Point]
-    arguments: list[str]
-    """For `fit`, or under `--ckpt_path` for `validate` and `test`."""
-    scoring_arguments: list[str]
+    settings: list[Setting]
     identity: str
     """A hash of all that its scores depend on."""
     clip_s: float
@@ -37,28 +36,28 @@ class Setting:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Empty but for its `failure` if it has failed."""
+    """How a trial ended. One that failed has only its `failure`."""
 
     failure: str | None = None
     scores: dict[str, dict[str, float | None]] = field(default_factory=dict)
-    """By split, then by name."""
+    """The scores, under their split and then their name."""
     cost: dict[str, Any] = field(default_factory=dict)
-    """That of metrics.json, and `compute_s` for one clip on one core."""
+    """The cost in metrics.json, and as `compute_s` the time of one clip on one core."""
     is_simulated: bool = False
 
 
 @dataclass(frozen=True)
 class Trial:
-    setting: Setting
+    candidate: Candidate
     repeat: Overrides
     folder: Path
 
     @property
     def title(self) -> str:
-        return _title(self.setting, self.repeat)
+        return _title(self.candidate, self.repeat)
 
     def outcome(self) -> Outcome | None:
-        """None until it has ended."""
+        """Give its outcome, or None until it has ended."""
         path = self.folder / OUTCOME
         try:
             stored = json.loads(path.read_bytes())
@@ -77,18 +76,18 @@ class Trial:
         write_json(self.folder / OUTCOME, {"format_version": FORMAT_VERSION, **asdict(outcome)}, indent=2)
 
 
-def list_trials(settings: Sequence[Setting], repeats: Sequence[Overrides], folder: Path) -> list[Trial]:
-    """Every setting once before any is repeated, so that a sweep that is cut short still covers its axes."""
-    # By the hash alone, so that renaming an axis repeats nothing.
+def list_trials(candidates: Sequence[Candidate], repeats: Sequence[Overrides], folder: Path) -> list[Trial]:
+    """List every candidate once before any is repeated, so that a sweep that is cut short still covers its axes."""
+    # A trial's folder is found by its hash alone, so that renaming an axis repeats nothing.
     existing = {path.name.rpartition("-")[2]: path for path in folder.glob("*-*") if path.is_dir()}
     trials = []
     for repeat in repeats:
-        for setting in settings:
-            key = digest([setting.identity, repeat])[:10]
-            words = "-".join(re.findall(r"[a-z0-9_.]+", _title(setting, repeat).lower()))[:_MAX_NAME].lstrip(".")
-            trials.append(Trial(setting, repeat, existing.get(key, folder / f"{words or 'trial'}-{key}")))
+        for candidate in candidates:
+            key = digest([candidate.identity, repeat])[:10]
+            words = "-".join(re.findall(r"[a-z0-9_.]+", _title(candidate, repeat).lower()))[:_MAX_NAME].lstrip(".")
+            trials.append(Trial(candidate, repeat, existing.get(key, folder / f"{words or 'trial'}-{key}")))
     return trials
 
 
-def _title(setting: Setting, repeat: Overrides) -> str:
-    return ", ".join([setting.title, *(f"{_REPEAT_WORDS[key]} {value}" for key, value in repeat.items())])
+def _title(candidate: Candidate, repeat: Overrides) -> str:
+    return ", ".join([candidate.title, *(f"{_REPEAT_WORDS[key]} {value}" for key, value in repeat.items())])

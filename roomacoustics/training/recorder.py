@@ -11,6 +11,7 @@ from lightning.pytorch.loggers import CSVLogger, WandbLogger
 from lightning.pytorch.loggers.logger import DummyLogger
 
 from roomacoustics.console import say
+from roomacoustics.data.module import RoomDataModule
 from roomacoustics.data.stream import StreamDataModule
 from roomacoustics.files import new_folder, remove_partial_files, write_text
 from roomacoustics.training import checkpoints, runs
@@ -19,7 +20,7 @@ from roomacoustics.training.tracking import Tracking, log_audio, start_tracking
 
 
 class Recorder(Callback):
-    """Acts once the data and the weights have been accepted, so that bad input leaves no folder behind.
+    """Starts the folder and the loggers once the data and the weights have been accepted, so bad input leaves nothing.
 
     Args:
         data: The data module.
@@ -29,9 +30,7 @@ class Recorder(Callback):
         run: The run folder to add to, in place of a new one.
     """
 
-    def __init__(
-        self, data: StreamDataModule, config: Mapping[str, Any], tracking: Tracking, name: str, run: Path | None
-    ) -> None:
+    def __init__(self, data: Any, config: Mapping[str, Any], tracking: Tracking, name: str, run: Path | None) -> None:
         self.data = data
         self.config = config
         self.tracking = tracking
@@ -50,7 +49,7 @@ class Recorder(Callback):
                 saver.folder = self.folder
             elif isinstance(saver, ModelCheckpoint) and Path(saver.dirpath or "").absolute() == shared_by_all_runs:
                 saver.dirpath = str(self.folder / "more_checkpoints")
-        if self.wandb and self.tracking.audio_clips:
+        if self.wandb and self.tracking.audio_clips and isinstance(self.data, StreamDataModule):
             clips = enumerate(self.data.training_audio(self.tracking.audio_clips).numpy())
             log_audio(self.wandb, {f"{n}: {self.data.describe_training_clip(n)}": clip for n, clip in clips})
 
@@ -60,6 +59,9 @@ class Recorder(Callback):
 
     def on_test_start(self, trainer: Trainer, module: LightningModule) -> None:
         self._start(trainer, "test")
+
+    def on_predict_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self._start(trainer, "predict")
 
     def on_save_checkpoint(self, trainer: Trainer, module: LightningModule, checkpoint: dict[str, Any]) -> None:
         checkpoint.setdefault(checkpoints.KEY, {})["config"] = dict(self.config)
@@ -77,7 +79,9 @@ class Recorder(Callback):
             remove_partial_files(self.folder / runs.LAST.parent)
             write_text(self.folder / runs.CONFIG, yaml.safe_dump(dict(self.config), sort_keys=False))
             loggers = [CSVLogger(self.folder, "logs", flush_logs_every_n_steps=1)]
-            config = {**self.config, **self.data.tags}
+            config = dict(self.config)
+            if isinstance(self.data, RoomDataModule):
+                config["rooms"] = self.data.recipe.room_kind
             # A process has one W&B run, so a second logger would log each point to it again.
             self.wandb = next((logger for logger in trainer.loggers if isinstance(logger, WandbLogger)), None)
             if self.wandb:

@@ -1,0 +1,91 @@
+"""Giving rooms the labels that a model's targets need beyond those that every bank stores."""
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from roomacoustics.acoustics.bands import OCTAVES
+from roomacoustics.acoustics.parameters import ResponseAnalysis
+from roomacoustics.audio import SAMPLE_RATE_HZ
+from roomacoustics.corpora.manifest import RESPONSES, numeric_columns, read_entries, read_numbers
+from roomacoustics.corpora.table import column_key
+from roomacoustics.data.bank import Recipe, Signal, Stored, load_bank
+from roomacoustics.data.sources import Response, Room
+from roomacoustics.errors import UsageError
+from roomacoustics.targets import BAND_TARGETS, VOLUME, Target, describe_known_targets
+
+_RESPONSES_PER_SHARD = 100
+
+
+def labelled_rooms(root: Path | None, rooms: Sequence[Room], targets: Sequence[Target]) -> list[Room]:
+    """Keep those responses that have a label for one of the targets, and the rooms that have such a response."""
+    names = [target.name for target in targets if target.source == "manifest" and target.name != VOLUME.name]
+    columns = {name: _read_column(root, name) for name in names}
+    bands = _band_labels(rooms) if any(target.source == "band" for target in targets) else {}
+
+    def with_labels(response: Response) -> Response:
+        # An altered copy has no origin, since its row may not hold for it.
+        cells = {name: cells[response.origin.entry.place] for name, cells in columns.items() if response.origin}
+        return replace(response, labels={**bands.get(response.stored.key, {}), **response.labels, **cells})
+
+    def is_labelled(labels: Mapping[str, float | None]) -> bool:
+        return any(target.source == "clip" or labels.get(target.name) is not None for target in targets)
+
+    if columns or bands:
+        rooms = [
+            Room(room.name, *([*map(with_labels, each)] for each in (room.responses, room.variants))) for room in rooms
+        ]
+    return [kept for room in rooms if (kept := room.keeping(is_labelled)).responses]
+
+
+def fitted_to_labels(target: Target, training_rooms: Sequence[Room], all_rooms: Sequence[Room]) -> Target:
+    """Give a column's target the scale and range of its training labels. It is logarithmic if all are positive."""
+    training, every = (
+        np.array(
+            [label for room in rooms for each in room.responses if (label := each.labels.get(target.name)) is not None]
+        )
+        for rooms in (training_rooms, all_rooms)
+    )
+    if not training.size:
+        raise UsageError(f"no training room has a label for {target.name}; fill its column in, or drop that target")
+    is_logarithmic = bool(every.min() > 0) and target.unit != "dB"
+    values = np.log10(training) if is_logarithmic else training
+    spread = float(values.std()) or 1.0
+    limits = np.array([values.min() - 2 * spread, values.max() + 2 * spread])
+    low, high = (10**limits if is_logarithmic else limits).tolist()
+    fitted = {"limits": (low, high), "centre": float(values.mean()), "spread": spread, "typical_error": spread / 2}
+    return replace(target, is_logarithmic=is_logarithmic, **fitted)  # type: ignore[arg-type]
+
+
+def _read_column(root: Path | None, name: str) -> dict[str, float | None]:
+    """Give each row's number, under the row's place."""
+    entries = read_entries(root, RESPONSES) if root else []
+    if not any(entry.row and column_key(name) in entry.row.headings for entry in entries):
+        columns = [each for each in numeric_columns(entries) if column_key(each) != column_key(VOLUME.name)]
+        raise UsageError(
+            f"unknown target '{name}'; the known ones are {describe_known_targets()}, and the numeric columns of "
+            f"{RESPONSES.file_name} ({', '.join(columns) or 'it has no others'})"
+        )
+    return dict(zip((entry.place for entry in entries), read_numbers(entries, name), strict=True))
+
+
+def _band_labels(rooms: Sequence[Room]) -> dict[str, dict[str, float | None]]:
+    """Measure every parameter in every octave. They take long and are seldom wanted, so they have their own bank."""
+    responses = [response.stored for room in rooms for response in room.responses + room.variants]
+    starts = range(0, len(responses), _RESPONSES_PER_SHARD)
+    shards = [responses[start : start + _RESPONSES_PER_SHARD] for start in starts]
+    recipes = [Recipe([each.key for each in shard], functools.partial(_measure_bands, shard)) for shard in shards]
+    return {each.key: made.labels for each, made in zip(responses, load_bank("band labels", recipes), strict=True)}
+
+
+def _measure_bands(responses: Sequence[Stored]) -> Iterator[Signal]:
+    for stored in responses:
+        analysis = ResponseAnalysis(stored.samples(), SAMPLE_RATE_HZ)
+        in_band = functools.cache(analysis.band_parameters)
+        # A response that has no early values as a whole, as when it was clipped, has none in a band either.
+        analysis.is_clipped |= stored.labels["c80_db"] is None
+        labels = {target.name: getattr(in_band(OCTAVES[hz]), name) for target, (name, hz) in BAND_TARGETS.items()}
+        yield Signal(np.zeros(1, np.int16), labels)

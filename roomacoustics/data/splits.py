@@ -1,0 +1,182 @@
+"""Planning the clips of each split from a data module's settings."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from roomacoustics.console import say
+from roomacoustics.corpora.manifest import MUSIC, NOISE, RESPONSES, SPEECH
+from roomacoustics.data.augmentation import Augmentation, with_variants
+from roomacoustics.data.bank import Stored
+from roomacoustics.data.chain import Chain
+from roomacoustics.data.clips import ClipDataset
+from roomacoustics.data.generated import Simulation, synthetic_music_bank
+from roomacoustics.data.labels import labelled_rooms
+from roomacoustics.data.plan import SYNTHETIC_ARTIST, EvaluationPlanner, NoiseKind, TrainingPlanner
+from roomacoustics.data.sources import (
+    Room,
+    Sources,
+    built_in_sources,
+    corpus_sources,
+    measured_rooms,
+    music_sources,
+    recordings_digest,
+    simulated_rooms,
+)
+from roomacoustics.errors import UserError, require
+from roomacoustics.targets import VOLUME, Sound, Target
+
+
+@dataclass(frozen=True)
+class ClipRecipe:
+    """The settings that decide which clips there are. `RoomDataModule` explains each."""
+
+    root: Path | None
+    clips_per_epoch: int
+    val_clips_per_room: int
+    test_clips_per_room: int
+    clip_s: float
+    simulated_share: float
+    simulation: Simulation
+    noises: Sequence[NoiseKind]
+    snrs_db: Sequence[float]
+    seed: int
+    augmentation: Augmentation
+    hold_out_volumes: bool
+    fixed_clips: int | None
+    scored_clips: int | None
+    scored_sound: Literal["speech", "music"]
+    scored_lengths_s: Sequence[float]
+    max_rt60_s: float | None
+    chain: Chain
+
+    def __post_init__(self) -> None:
+        counts = (self.clips_per_epoch, self.val_clips_per_room, self.test_clips_per_room)
+        require(min(counts) > 0, "data's numbers of clips must be 1 or more")
+        require(1 <= self.clip_s <= 60, "data.clip_s must be from 1 to 60")
+        require(0 <= self.simulated_share <= 1, "data.simulated_share must be from 0 to 1")
+        require(self.noises and self.snrs_db, "data.noises and data.snrs_db need at least one entry each")
+        require(all(map(math.isfinite, self.snrs_db)), "data.snrs_db must be finite; 100 is as good as no noise")
+        optional = (self.fixed_clips, self.scored_clips, self.max_rt60_s, *self.scored_lengths_s)
+        require(
+            all(value is None or value > 0 for value in optional),
+            "data.fixed_clips, scored_clips, scored_lengths_s and max_rt60_s must be positive",
+        )
+
+    @property
+    def room_kind(self) -> str:
+        """What the validation and test rooms are."""
+        return "simulated" if self.root is None else "measured"
+
+    def sources(self, splits: Sequence[str]) -> dict[str, Sources]:
+        if self.root is None:
+            return {split: built_in_sources(self.simulation, split) for split in splits}
+        return corpus_sources(self.root, splits)
+
+    def clips(self, split: str, sources: Sources, targets: Sequence[Target]) -> ClipDataset:
+        noises = self._available_noises(split, sources)
+        if split == "train":
+            return ClipDataset(self._training_planner(sources, noises, targets), targets, self.clip_s, self.chain)
+        rooms = self._short_enough(sources.rooms)
+        sources = replace(sources, rooms=self._require_rooms(labelled_rooms(self.root, rooms, targets), split, targets))
+        if self.scored_sound == "music":
+            sources = replace(sources, music=self._music(split, 0 if self.root else 1))
+        count = self.val_clips_per_room if split == "val" else self.test_clips_per_room
+        # The clips are shared among all rooms, whatever their labels, so that every model gets the same ones.
+        count = math.ceil(self.scored_clips / len(rooms)) if self.scored_clips else count
+        planner = EvaluationPlanner(sources, noises, self.snrs_db, clips_per_room=count, sound=self.scored_sound)
+        return ClipDataset(planner, targets, self.clip_s, self.chain)
+
+    def music_clips(self, like: ClipDataset, split: str) -> ClipDataset | None:
+        """Give a split's clips with music in place of speech, or None if it has no music."""
+        music = music_sources(self.root, split)
+        return self._clips_like(like, replace(like.planner.sources, music=music), sound="music") if music else None
+
+    def long_clips(self, like: ClipDataset, times: int) -> ClipDataset:
+        """Give the same rooms in fewer clips, each so many times as long."""
+        return self._clips_like(like, like.planner.sources, times)
+
+    def held_out_volume_clips(self, like: ClipDataset) -> ClipDataset | None:
+        """Give the training rooms whose volume is known, with another split's speakers and noise."""
+        rooms = labelled_rooms(self.root, measured_rooms(self.root, "train") if self.root else [], [VOLUME])
+        return self._clips_like(like, replace(like.planner.sources, rooms=rooms)) if rooms else None
+
+    def recordings_digest(self, clips: ClipDataset, split: str) -> str | None:
+        """Give a hash of the files that a split's clips are cut from, or None on the built-in corpus."""
+        is_used = {SPEECH: True, NOISE: "recorded" in clips.planner.noises, MUSIC: self.scored_sound == "music"}
+        manifests = [manifest for manifest in is_used if is_used[manifest]]
+        return recordings_digest(self.root, split, manifests) if self.root else None
+
+    def _clips_like(self, like: ClipDataset, sources: Sources, times: int = 1, sound: Sound = "speech") -> ClipDataset:
+        count = math.ceil(self.val_clips_per_room / times)
+        planner = EvaluationPlanner(sources, like.planner.noises, self.snrs_db, clips_per_room=count, sound=sound)
+        return ClipDataset(planner, like.targets, times * self.clip_s, self.chain)
+
+    def _training_planner(
+        self, sources: Sources, noises: list[NoiseKind], targets: Sequence[Target]
+    ) -> TrainingPlanner:
+        # A simulated room has no row in the manifest, though its volume is known.
+        can_simulate = any(target.source != "manifest" or target.name == VOLUME.name for target in targets)
+        share = self.simulated_share if self.root and can_simulate else 0
+        sources = self._with_variants(sources)
+        rooms = labelled_rooms(self.root, self._short_enough(sources.rooms), targets)
+        simulated = simulated_rooms(self.simulation, "train") if share else []
+        return TrainingPlanner(
+            replace(sources, rooms=self._require_rooms(rooms, "train", targets) if share < 1 else rooms),
+            noises,
+            self.snrs_db,
+            simulated_rooms=labelled_rooms(self.root, self._short_enough(simulated), targets),
+            simulated_share=share,
+            clips_per_epoch=self.clips_per_epoch,
+            seed=self.seed,
+            augmentation=self.augmentation,
+            fixed_clips=self.fixed_clips,
+        )
+
+    def _with_variants(self, sources: Sources) -> Sources:
+        if self.root and self.hold_out_volumes:
+            sources = replace(sources, rooms=[room.without_volume() for room in sources.rooms])
+        # Simulated rooms and synthetic music are varied enough as they are.
+        settings = self.augmentation if self.root else replace(self.augmentation, room_variants=0)
+        if not settings.music_share:
+            return with_variants(sources, settings)
+        music = self._music("train", settings.synthetic_music_share if self.root else 1)
+        synthetic = {artist: music.pop(artist) for artist in music.keys() & {SYNTHETIC_ARTIST}}
+        sources = with_variants(replace(sources, music=music), settings)
+        return replace(sources, music=sources.music | synthetic)
+
+    def _music(self, split: str, synthetic_share: float) -> dict[str, list[Stored]]:
+        music = music_sources(self.root, split)
+        if synthetic_share:
+            return music | {SYNTHETIC_ARTIST: synthetic_music_bank(split)}
+        if not music:
+            raise UserError(f"{self.root}: the {split} split has no music; add some with `data import music`")
+        return music
+
+    def _short_enough(self, rooms: list[Room]) -> list[Room]:
+        if not self.max_rt60_s:
+            return rooms
+        return [short for room in rooms if (short := room.up_to(self.max_rt60_s)).responses]
+
+    def _require_rooms(self, rooms: list[Room], split: str, targets: Sequence[Target]) -> list[Room]:
+        if not rooms:
+            raise UserError(
+                f"{(self.root or Path()) / RESPONSES.file_name}: no room in the {split} split has a label for "
+                f"{' or '.join(target.name for target in targets)}; add such a room"
+            )
+        return rooms
+
+    def _available_noises(self, split: str, sources: Sources) -> list[NoiseKind]:
+        lacks = {}
+        if not sources.noises:
+            lacks["recorded"] = "no rows in noise.csv"
+        if len(sources.speakers) < 2:
+            lacks["babble"] = "only one speaker"
+        available = [kind for kind in self.noises if kind not in lacks]
+        if reasons := " and ".join(lacks[kind] for kind in self.noises if kind in lacks):
+            if not available:
+                raise UserError(f"{self.root}: the {split} split has {reasons}; add some, or change data.noises")
+            say(f"The {split} split has {reasons}, so its noise is {' and '.join(available)} only.")
+        return available

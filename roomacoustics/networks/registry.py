@@ -1,0 +1,45 @@
+"""The one registry, which tells the network and the LightningModule that an architecture's name means.
+
+A room architecture is registered by where it lies. `CRNN` means `CRNNNetwork` in networks/crnn.py and `CRNN` in
+training/architectures.py. Nothing is imported until it is asked for, and nothing outside this package ever is.
+"""
+
+import importlib
+import pkgutil
+from pathlib import Path
+from typing import Any
+
+_STUDY_MODULES = {
+    "RoomProbe": "studies.room_probe",
+    "Classifier": "studies.classification.module",
+    "Quality": "studies.quality.module",
+}
+
+
+def network_class(architecture: str) -> Any:
+    """Give the class of a room architecture's network, or None if the package has no such architecture."""
+    if architecture.lower() not in {each.name for each in pkgutil.iter_modules([str(Path(__file__).parent)])}:
+        return None
+    return _find(f"networks.{architecture.lower()}", f"{architecture}Network")
+
+
+def module_class(architecture: str) -> Any:
+    """Give the class of an architecture's LightningModule, or None if the package has no such architecture."""
+    if architecture in _STUDY_MODULES:
+        return _find(_STUDY_MODULES[architecture], architecture)
+    return _find("training.architectures", architecture) if network_class(architecture) else None
+
+
+def stored_name(cls: type) -> str:
+    """Name a class in a checkpoint or a model folder. A user's class gets its module too, and is never looked up."""
+    is_ours = cls.__module__.partition(".")[0] == "roomacoustics"
+    return cls.__name__ if is_ours else f"{cls.__module__}.{cls.__name__}"
+
+
+def is_named(cls: type, name: str) -> bool:
+    """Tell whether a stored name means this class, which may have moved from a notebook into a file since."""
+    return name.rpartition(".")[2] == cls.__name__
+
+
+def _find(place: str, name: str) -> Any:
+    return getattr(importlib.import_module(f"roomacoustics.{place}"), name, None)

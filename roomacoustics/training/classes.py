@@ -1,0 +1,72 @@
+"""Deciding the classes of a job's model and data module, which the parser needs before it can read their settings."""
+
+import pkgutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from lightning import LightningDataModule
+
+from roomacoustics.errors import UsageError, require
+from roomacoustics.networks.registry import is_named, module_class
+from roomacoustics.training.configs import Setting, configs_with_models, last_value
+from roomacoustics.training.origin import Origin
+from roomacoustics.training.task import TaskModule
+
+
+def find_model_class(settings: Sequence[Setting], origin: Origin | None, is_fit: bool) -> type[TaskModule]:
+    name = last_value(settings, "model.class_path")
+    if origin is None:
+        first = next((each for each in settings if each.section == "model"), None)
+        if first is None:
+            raise UsageError(f"no model is named; give --config, such as one of {', '.join(configs_with_models())}")
+        # A config that came later would override an early setting without a word.
+        require(
+            first.key == "model.class_path",
+            f"{first.config or f'--{first.key}'}: give it after the --config that names the model",
+        )
+        return _import_class(str(name), TaskModule)
+    stored = origin.architecture
+    found = _import_class(str(name), TaskModule) if name else module_class(stored)
+    require(found, f"{origin.path}: holds {stored}, which is not one of ours; name its class, as in --model {stored}")
+    # A subclass, such as one with another loss, can be fine-tuned from its base's weights.
+    candidates = found.__mro__ if origin.is_folder and is_fit else [found]
+    require(
+        any(is_named(each, stored) for each in candidates),
+        f"{origin.path}: was trained with {stored}, but {found.__name__} is named; drop that --config or --model",
+    )
+    return found
+
+
+def find_data_class(settings: Sequence[Setting], origin: Origin | None, usual: type) -> type[LightningDataModule]:
+    name = last_value(settings, "data.class_path")
+    if name:
+        return usual if name == usual.__name__ else _import_class(str(name), LightningDataModule)
+    if origin and not origin.is_folder and origin.data_class != usual.__name__:
+        require(
+            any(each.key == "data.root" for each in settings),
+            f"{origin.path}: was trained on data of your own; give --data {origin.data_class or 'CLASS'}, or a corpus "
+            "as --data.root (null for the built-in one)",
+        )
+    return usual
+
+
+def allow_imports_from_working_folder() -> None:
+    """Let a config name a class in a file beside it. The folder comes last, so it hides no installed package."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+
+
+def _import_class(name: str, base: type) -> type:
+    try:
+        found = pkgutil.resolve_name(name) if "." in name else module_class(name)
+    except ModuleNotFoundError as error:
+        raise UsageError(f"{name}: {error}; keep your file in the working folder, or on PYTHONPATH") from error
+    except (AttributeError, ValueError) as error:
+        if isinstance(error, AttributeError) and error.name != name.rpartition(".")[2]:
+            raise  # The fault lies in the user's own file, so they need its traceback.
+        raise UsageError(f"{name}: no such class ({error})") from error
+    require(found, f"{name}: no such class; name one of your own with its file, as in my_file.{name}")
+    ancestor = "a RoomModule, which wraps a network" if base is TaskModule else f"a {base.__name__}"
+    require(isinstance(found, type) and issubclass(found, base), f"{name}: is not {ancestor}")
+    return found

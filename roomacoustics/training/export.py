@@ -1,0 +1,130 @@
+"""Writing a trained model as a model folder."""
+
+import contextlib
+import shutil
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from roomacoustics.console import say
+from roomacoustics.data.chain import Chain
+from roomacoustics.data.module import RoomDataModule
+from roomacoustics.errors import UserError, require
+from roomacoustics.files import partial_path, require_empty_folder, write_bytes
+from roomacoustics.inference.folder import MODEL_GRAPH, NETWORK_GRAPH, FolderConfig, load_model, reading_folder
+from roomacoustics.inference.graph import GraphNetwork, model_graph, network_graph, require_packages
+from roomacoustics.inference.store import write_model
+from roomacoustics.networks.registry import network_class, stored_name
+from roomacoustics.settings import to_plain
+from roomacoustics.targets import ALL_TARGETS, BAND_MEANS
+from roomacoustics.training import checkpoints
+from roomacoustics.training.calibrating import calibrate
+from roomacoustics.training.room import RoomModule
+from roomacoustics.training.task import FREE_SETTINGS, TRAINING_SETTINGS, TaskModule
+
+
+def export_checkpoint(module: TaskModule, data: Any, path: Path, folder: Path, with_graph: bool = False) -> str:
+    """Load a checkpoint into a module and write it as a new folder. A room model is calibrated on `data`.
+
+    Returns:
+        What the folder holds, and how to use it.
+    """
+    checkpoint = checkpoints.read_checkpoint(path)
+    module.on_load_checkpoint(checkpoint)
+    module.load_state_dict(checkpoint["state_dict"])
+    with _whole_or_nothing(folder) as partial:
+        if isinstance(module, RoomModule):
+            return _write_room_model(module.eval(), data, checkpoint, partial, with_graph)
+        require(not with_graph, "--onnx is for room models")
+        return module.write_folder(partial, checkpoint)
+
+
+def copy_folder(source: str, folder: Path, with_graph: bool = False) -> str:
+    """Write a room model's folder again, in today's format and with the calibration that it has."""
+    model = load_model(source)
+    with reading_folder(source) as (config, weights):
+        pass
+    with _whole_or_nothing(folder) as partial:
+        write_model(partial, weights, to_plain(config))
+        if isinstance(model.network, GraphNetwork):
+            require(not with_graph, f"{source} holds no code to make {MODEL_GRAPH} from; export its run with --onnx")
+            write_bytes(partial / NETWORK_GRAPH, model.network.graph)
+        elif with_graph:
+            require_packages("--onnx", "onnx", "onnxscript")
+            write_bytes(partial / MODEL_GRAPH, model_graph(model))
+    return _summary(config)
+
+
+def _write_room_model(
+    module: RoomModule, data: Any, checkpoint: Mapping[str, Any], folder: Path, with_graph: bool
+) -> str:
+    architecture, network = stored_name(type(module)), module.network.requires_grad_(False)
+    # A network that the package cannot build again has to travel as a graph.
+    needs_graph = network_class(architecture) is None
+    if needs_graph or with_graph:
+        runtime = ["onnxruntime"] if needs_graph else []
+        require_packages(f"exporting {architecture} as a graph", "onnx", "onnxscript", *runtime)
+    # Band means are given under the project's own names, and are calibrated against its own definitions.
+    usual = {name: name.removeprefix("band_mean_") for name in BAND_MEANS}
+    usual = {name: plain for name, plain in usual.items() if plain not in module.output_names}
+    network.targets = [ALL_TARGETS[usual[each.name]] if each.name in usual else each for each in network.targets]
+
+    state = checkpoints.data_state(checkpoint)
+    if isinstance(data, RoomDataModule):
+        _prepare_validation(data, module, state)
+    else:
+        data.prepare_data()
+        data.setup("validate")
+    model = calibrate(network.cuda() if torch.cuda.is_available() else network, data).cpu()
+    unstored = FREE_SETTINGS | TRAINING_SETTINGS | {"targets"}
+    config = FolderConfig(
+        architecture=architecture,
+        settings=to_plain({name: value for name, value in module.hparams.items() if name not in unstored}),
+        targets=model.targets,
+        calibration=model.calibration,
+        window_s=model.window_s,
+        clips_seen=module.clips_seen,
+        trained_on=state["trained_on"] if state else [],
+    )
+    write_model(folder, network.state_dict(), to_plain(config))
+    if needs_graph:
+        write_bytes(folder / NETWORK_GRAPH, network_graph(model))
+    if with_graph:
+        write_bytes(folder / MODEL_GRAPH, model_graph(model))
+    return _summary(config)
+
+
+def _prepare_validation(data: RoomDataModule, module: RoomModule, state: dict[str, Any] | None) -> None:
+    if data.root and not data.root.is_dir():
+        raise UserError(f"{data.root}: no such folder, and calibration needs a corpus; give --data.root")
+    if data.chain != Chain():
+        say(f"It is for recordings of {data.chain}, as it was trained; `estimate` does not make others so.")
+    # Whatever a run was scored on, its intervals are first fitted for speech.
+    data.recipe = replace(data.recipe, scored_sound="speech")
+    data.prepare_splits(["val"], module.targets)
+    if state:
+        data.load_state_dict(state)
+
+
+def _summary(config: FolderConfig) -> str:
+    return f"{config.architecture}, calibrated on {config.calibration.rooms} rooms; use it with `estimate --model`"
+
+
+@contextlib.contextmanager
+def _whole_or_nothing(folder: Path) -> Iterator[Path]:
+    require_empty_folder(folder)
+    folder = folder.resolve()
+    partial = partial_path(folder)
+    partial.mkdir(parents=True)
+    try:
+        yield partial
+        if folder.is_dir():  # It may be the working folder or a mount, which must stay.
+            for file in sorted(partial.iterdir(), reverse=True):
+                shutil.move(file, folder / file.name)
+        else:
+            partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

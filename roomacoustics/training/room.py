@@ -1,0 +1,181 @@
+"""The LightningModule under every room model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from roomacoustics.audio import SAMPLE_RATE_HZ
+from roomacoustics.data.labels import fitted_to_labels
+from roomacoustics.data.mixing import Clips
+from roomacoustics.data.module import RoomDataModule
+from roomacoustics.errors import UserError
+from roomacoustics.inference.folder import FolderConfig
+from roomacoustics.networks.room import RoomNetwork
+from roomacoustics.reports.report import Report
+from roomacoustics.reports.rooms import room_report
+from roomacoustics.settings import build, to_plain
+from roomacoustics.targets import Target
+from roomacoustics.training import checkpoints
+from roomacoustics.training.batches import as_clips, audio_of, label_table
+from roomacoustics.training.evaluation import collect_results, describe_clips
+from roomacoustics.training.losses import masked_mse
+from roomacoustics.training.metrics import ERRORS, EstimateCollector, Estimates, score
+from roomacoustics.training.task import TaskModule
+
+_SUMMARISED_TARGETS = 2
+_TARGETS_OWN = ("centres", "scales", "head")
+
+
+class RoomModule(TaskModule):
+    """Maps waveforms at 16 kHz, (batch, samples), to (batch, targets), each in its own unit.
+
+    Args:
+        targets: What it learns: any quantity that `measure` gives, `snr_db`, or a numeric column of rirs.csv. By
+            default, its network's own.
+    """
+
+    data_class = RoomDataModule
+    network: RoomNetwork
+
+    def __init__(self, targets: Sequence[str] | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.length_collector = EstimateCollector()
+        self.scored_by_length: dict[float, np.ndarray] = {}
+        """The latest test's estimates from the start of each clip alone."""
+        self.scored_rooms: list[str] = []
+
+    @property
+    def targets(self) -> list[Target]:
+        return self.network.targets
+
+    @property
+    def output_names(self) -> list[str]:
+        return [target.name for target in self.targets]
+
+    @property
+    def score_names(self) -> list[str]:
+        return [
+            f"{target.name}.{metric}"
+            for target in self.targets
+            for metric in (*ERRORS, "pearson")
+            if target.is_logarithmic or metric != "mean_mult"
+        ]
+
+    def forward(self, audio: Tensor) -> Tensor:  # type: ignore[override]
+        return self.network.to_units(self.network.outputs(audio))
+
+    def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        """Give the loss of standardised outputs against standardised labels, (batch, targets). A missing one is NaN."""
+        return masked_mse(outputs, labels)
+
+    def validation_loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        """Give the same for all of a split's clips at once."""
+        return self.loss(outputs, labels)
+
+    def training_step(self, batch: Any) -> Tensor:
+        clips = as_clips(batch, self.targets)
+        outputs = self.network.outputs(clips.audio)
+        with torch.autocast(outputs.device.type, enabled=False):
+            return self.loss(outputs.float(), self.standardised_labels(clips))
+
+    def standardised_labels(self, clips: Clips) -> Tensor:
+        return self.network.standardise(label_table(clips, self.targets))
+
+    def predict_step(self, batch: Any) -> Tensor:
+        return self(audio_of(batch))
+
+    def validation_step(self, batch: Any) -> None:
+        self._collect(batch)
+
+    def test_step(self, batch: Any) -> None:
+        clips, whole = self._collect(batch)
+        samples = clips.audio.shape[1]
+        if lengths := [round(length_s * SAMPLE_RATE_HZ) for length_s in self._scored_lengths_s]:
+            by_length = [self(pad(clips.audio[:, :n], (0, samples - n))) if n < samples else whole for n in lengths]
+            self.length_collector.update(clips.numbers, torch.stack(by_length, 1), label_table(clips, self.targets))
+
+    def on_validation_epoch_start(self) -> None:
+        self.scored_rooms = []
+
+    def on_test_epoch_start(self) -> None:
+        self.scored_rooms = []
+
+    def on_test_epoch_end(self) -> None:
+        super().on_test_epoch_end()
+        if self._scored_lengths_s:
+            by_length = self.length_collector.compute().estimates.swapaxes(0, 1)
+            self.scored_by_length = dict(zip(self._scored_lengths_s, by_length, strict=True))
+            self.length_collector.reset()
+
+    def scores(self, scored: Estimates) -> dict[str, float]:
+        scores: dict[str, float] = {}
+        for target, estimates, labels in zip(self.targets, scored.estimates.T, scored.labels.T, strict=True):
+            if target.is_logarithmic and (labels <= 0).any():
+                raise UserError(f"a label for {target.name} is {labels[labels <= 0][0]:g}, but must be positive")
+            own = score(estimates, labels, target.is_logarithmic)
+            scores |= {f"{target.name}/{name}": value for name, value in own.items() if value is not None}
+        standardised = (self.network.standardise(torch.from_numpy(each).to(self.device)) for each in scored[1:])
+        return {"loss": float(self.validation_loss(*standardised)), **scores}
+
+    def validation_summary(self, logged: Mapping[str, Any]) -> str:
+        errors = []
+        for target in self.targets[:_SUMMARISED_TARGETS]:
+            metric, title = ("mean_mult", "MeanMult") if target.is_logarithmic else ("mae", "mean error")
+            if (value := logged.get(f"val/{target.name}/{metric}")) is not None:
+                errors.append(f"{target.title} {title} {value:.2f}")
+        kind = self.data.recipe.room_kind if isinstance(self.data, RoomDataModule) else "your own"
+        return f"{', '.join(errors)} on {kind} validation rooms"
+
+    def report(self, scored: Estimates, about: Mapping[str, Any]) -> Report:
+        rows, conditions = describe_clips(self.data, about["split"], scored.numbers, self.scored_rooms)
+        lines = self.data.volume_lines if isinstance(self.data, RoomDataModule) else {}
+        metrics = {**about, **conditions}
+        line = lines.get(about["split"])
+        return room_report(collect_results(self.targets, scored, self.scored_by_length, rows, metrics, line))
+
+    def start_from(self, config: FolderConfig, weights: Mapping[str, Tensor]) -> None:
+        """Take a model folder's weights. If the targets are others, whatever does not fit them starts afresh."""
+        if self.output_names == [target.name for target in config.targets]:
+            self.network.set_targets(config.targets)
+        else:
+            own = self.network.state_dict()
+            fitting = {name: each for name, each in weights.items() if name in own and own[name].shape == each.shape}
+            weights = own | fitting | {name: own[name] for name in own if name.partition(".")[0] in _TARGETS_OWN}
+        self.network.load_state_dict(weights)
+        self.is_fine_tuning = True
+
+    def on_train_start(self) -> None:
+        # Nothing is known of a column until its labels have been seen.
+        if isinstance(self.data, RoomDataModule) and any(target.limits is None for target in self.targets):
+            training = self.data.datasets["train"].planner.rooms
+            every = self.data.rooms()
+            self.network.set_targets([t if t.limits else fitted_to_labels(t, training, every) for t in self.targets])
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        checkpoint[checkpoints.KEY]["targets"] = to_plain(self.targets)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        if stored := checkpoint[checkpoints.KEY].get("targets"):
+            targets = [build(Target, each) for each in stored]
+            if (names := [target.name for target in targets]) != self.output_names:
+                raise UserError(f"the checkpoint estimates {names}, but the model now has {self.output_names}")
+            self.network.set_targets(targets)
+
+    @property
+    def _scored_lengths_s(self) -> list[float]:
+        if not isinstance(self.data, RoomDataModule):
+            return []
+        return sorted({length_s for length_s in self.data.recipe.scored_lengths_s if length_s <= self.data.clip_s})
+
+    def _collect(self, batch: Any) -> tuple[Clips, Tensor]:
+        # Clips that have no numbers get the next ones in a range that is this process's own.
+        clips = as_clips(batch, self.targets, first_number=self.global_rank * 2**32 + len(self.scored_rooms))
+        self.collector.update(clips.numbers, estimates := self(clips.audio), label_table(clips, self.targets))
+        self.scored_rooms += clips.rooms
+        return clips, estimates
