@@ -5,13 +5,13 @@ import pytest
 from helpers import RATE
 
 from roomacoustics.acoustics.parameters import find_onset, measure_labels
-from roomacoustics.acoustics.rooms import Room, draw_room
+from roomacoustics.acoustics.rooms import BoxRoom, draw_room
 from roomacoustics.acoustics.simulation import simulate_response
 
 
 def plain_room(size_m=(8, 6, 3), absorption=0.2, scattering=0.4):
     size_m, flat = np.array(size_m, float), np.ones(7)
-    return Room(
+    return BoxRoom(
         size_m=size_m,
         absorption=np.full((6, 7), absorption),
         scattering=scattering * flat,
