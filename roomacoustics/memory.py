@@ -7,7 +7,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. Mapping every activation afresh can take half of a CPU step.
+    """Make glibc reuse large blocks of memory. Mapping every activation afresh can take half of a CPU training step.
 
     This holds for the whole process, so only the command line, its workers and the benchmarks call it.
     """

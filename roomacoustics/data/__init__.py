@@ -1,1 +1,1 @@
-"""From a corpus to batches: banks, the clip plan and mixing."""
+"""The way from a corpus to training batches: banks of signals, a plan for each clip, and mixing."""

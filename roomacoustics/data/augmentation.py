@@ -1,4 +1,4 @@
-"""More training material from the same corpus: its settings, and banks of altered responses and recordings."""
+"""Augmentation, which makes more training material from a corpus: its settings, and banks of altered signals."""
 
 import functools
 import math
@@ -25,19 +25,21 @@ _RECORDINGS_PER_SHARD = 16
 
 @dataclass(frozen=True)
 class Augmentation:
-    """What training clips get, and scored ones never do. Shares are of all training clips.
+    """The augmentation of training clips, which scored clips never get. Shares are of all training clips.
 
     Args:
-        room_variants: Altered copies of each measured response: scaled in size, damped, and nearer or farther.
-        speech_variants: Copies of each speech recording at another speed.
-        sound_variants: Copies of each noise and music recording at another speed and with another colouring.
-        music_share: Clips of music in place of speech.
-        synthetic_music_share: The share of that music which is synthetic notes, where the corpus has music.
-        noise_only_share: Clips of noise alone, which have no labels.
-        pause_share: Clips whose talker or player stops for a while.
-        capture_share: Clips that pass through a poor microphone, telephone band, clipping, a codec or an edit.
-        opus_share: Clips that pass through Opus at 8 to 24 kbit/s. Each costs some 30 ms, and needs PyAV.
-        spec_augment_share: Clips without noise or other effects that are warped and masked by SpecAugment.
+        room_variants: The number of altered copies of each measured response. A copy is scaled in size, damped, and
+            heard from nearer or farther away.
+        speech_variants: The number of copies of each speech recording at another speed.
+        sound_variants: The number of copies of each noise and music recording at another speed and colouring.
+        music_share: The share of clips that have music in place of speech.
+        synthetic_music_share: The share of the music clips that use synthetic notes, where the corpus has music.
+        noise_only_share: The share of clips that hold only noise, and so have no labels.
+        pause_share: The share of clips whose talker or player stops for a while.
+        capture_share: The share of clips that pass through a poor microphone, a telephone band, clipping, a codec or an
+            edit.
+        opus_share: The share of clips that pass through Opus at 8 to 24 kbit/s. Each costs some 30 ms, and needs PyAV.
+        spec_augment_share: The share of clips that SpecAugment warps and masks. They get no noise or other effects.
     """
 
     room_variants: int = 0
@@ -66,7 +68,7 @@ def with_variants(sources: Sources, settings: Augmentation) -> Sources:
 
     noises = vary("varied noise", {"": sources.noises}, vary_sound, settings.sound_variants)[""]
     if settings.noise_only_share:
-        # Recorded noise seldom has a plain hum, which the model would take for a held note.
+        # Recorded noise seldom has a plain hum. A model that had never heard one would take it for a held note.
         noises += generated_hum_bank()[: math.ceil(len(noises) / 12)]
     return Sources(
         rooms=_vary_rooms(sources.rooms, settings.room_variants),
@@ -77,14 +79,18 @@ def with_variants(sources: Sources, settings: Augmentation) -> Sources:
 
 
 def vary_response(stored: Stored, rng: np.random.Generator) -> Signal:
-    """A similar room, with its labels measured anew. `size_ratio` is its volume over the original's."""
+    """Make the response of a similar room, and measure its labels anew.
+
+    The extra label `size_ratio` is the new room's volume divided by the original's.
+    """
     response, stretch = _stretch(stored.samples(), rng, 1.25)
     direct_end = find_onset(response) + SAMPLE_RATE_HZ // 400
     after_direct_s = np.maximum(np.arange(len(response)) - direct_end, 0) / SAMPLE_RATE_HZ
-    # Only ever shorter: a longer decay would raise the measurement's noise with it.
+    # The decay is only ever shortened, because lengthening it would raise the measurement's noise too.
     if (rt60_s := stored.labels["rt60_s"]) and rng.random() < 0.4:
         response = response * 10 ** (-3 * after_direct_s * rng.uniform(0, 0.5) / rt60_s)
-    # Most of all where the direct sound is strong, since some collections measure at one short distance.
+    # The listener moves farthest where the direct sound is strong, because some collections measure at only one short
+    # distance.
     farther_db = rng.uniform(-3, 3 + np.clip(stored.labels["drr_db"] or 0, 0, 10)) * (rng.random() < 0.6)
     response = response * 10 ** (farther_db / 20 * np.minimum(after_direct_s / 0.001, 1))
     response = (response / np.abs(response).max()).astype(np.float32)
@@ -103,13 +109,13 @@ def vary_sound(stored: Stored, rng: np.random.Generator) -> Signal:
 
 
 def colouring_gains(octave_gains_db: Sequence[float] | np.ndarray, fft_samples: int) -> np.ndarray:
-    """A smooth gain for each bin, through the given gains at the eight octaves from 62.5 Hz."""
+    """Return a gain for each FFT bin, interpolated between the gains at the eight octaves from 62.5 Hz."""
     frequencies_hz = scipy.fft.rfftfreq(fft_samples, 1 / SAMPLE_RATE_HZ)
     return np.interp(frequencies_hz, _COLOURING_HZ, 10 ** (np.asarray(octave_gains_db) / 20)).astype(np.float32)
 
 
 def _stretch(signal: np.ndarray, rng: np.random.Generator, at_most: float) -> tuple[np.ndarray, float]:
-    """The signal played slower or faster, and how many times as long it has become."""
+    """Play the signal slower or faster, and return it with the ratio of its new length to its old."""
     steps = round(_SPEED_STEPS * at_most ** rng.uniform(-1, 1))
     return scipy.signal.resample_poly(signal.astype(np.float32), steps, _SPEED_STEPS), steps / _SPEED_STEPS
 
@@ -126,13 +132,13 @@ def _vary_rooms(rooms: list[Room], count: int) -> list[Room]:
 def _variant(original: Response, stored: Stored) -> Response:
     volume_m3, size_ratio = original.labels["volume_m3"], stored.labels["size_ratio"]
     labels = {**stored.labels, "volume_m3": volume_m3 and size_ratio and volume_m3 * size_ratio}
-    # What could not be trusted in the original cannot be in a copy.
+    # A label that could not be trusted in the original is left out of the copy too.
     trusted = {name: None if label is None else labels[name] for name, label in original.labels.items()}
     return Response(f"{original.name} (varied)", stored, trusted)
 
 
 def _bank(name: str, originals: list[Stored], alter: Callable, count: int, per_shard: int) -> list[Stored]:
-    """`count` copies of the first original, then of the second, and so on."""
+    """Load a bank that holds `count` altered copies of the first original, then of the second, and so on."""
     groups = [originals[start : start + per_shard] for start in range(0, len(originals) if count else 0, per_shard)]
     return load_bank(
         name,

@@ -1,7 +1,7 @@
-"""Banks: signals at 16 kHz in the cache folder, made once and then memory-mapped.
+"""Banks, which are lists of 16 kHz signals that are made once, kept in the cache folder and memory-mapped.
 
-A bank is a list of shards. Each is a file of samples and a JSON index, named after everything that went
-into them, so a change rebuilds only the shards that it touches and a killed job keeps those it finished.
+A bank is stored in shards. Each shard is a file of samples and a JSON index, named by a hash of everything that went
+into it. So a change rebuilds only the shards that it touches, and a killed job keeps those that it finished.
 """
 
 import functools
@@ -29,16 +29,16 @@ class Signal:
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to make one shard."""
+    """The instructions for making one shard."""
 
     inputs: Any
-    """All that its content depends on, as JSON."""
+    """Everything that the shard's content depends on, as values that JSON can hold."""
     make: Callable[[], Iterable[Signal]]
 
 
 @dataclass(frozen=True, slots=True)
 class Stored:
-    """Where a signal lies in a shard."""
+    """The place of one signal in a shard, and its labels."""
 
     shard: str
     dtype: str
@@ -48,7 +48,7 @@ class Stored:
 
     @property
     def key(self) -> str:
-        """Stands for its content, wherever the cache is."""
+        """A name that identifies the signal's content, wherever the cache folder is."""
         return f"{Path(self.shard).stem}:{self.start}"
 
     def samples(self) -> np.ndarray:
@@ -56,7 +56,7 @@ class Stored:
 
 
 def load_bank(name: str, recipes: Sequence[Recipe]) -> list[Stored]:
-    """Every recipe's signals in order, making those that the cache lacks."""
+    """Return the signals of all the recipes in order, first making any shards that the cache lacks."""
     folder = cache_folder() / name.replace(" ", "-")
     shards = [folder / f"{digest([RECIPE_VERSION, recipe.inputs])}.pcm" for recipe in recipes]
     indexes = {shard: _read_index(shard) for shard in shards}
@@ -69,7 +69,7 @@ def load_bank(name: str, recipes: Sequence[Recipe]) -> list[Stored]:
 def _make_missing(name: str, folder: Path, recipes: dict[Path, Recipe]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
-        # Another job may have made them while this one waited for the lock.
+        # Another job may have made the shards while this one waited for the lock.
         missing = {shard: recipe for shard, recipe in recipes.items() if not _read_index(shard)}
         if not missing:
             return
@@ -87,7 +87,7 @@ def _write_shard(shard: Path, recipe: Recipe) -> None:
 
 
 def _read_index(shard: Path) -> list[Stored]:
-    """The shard's signals, or none if it is absent or damaged."""
+    """Return the shard's signals, or an empty list if the shard is absent or damaged."""
     signals, start, name = [], 0, str(shard)
     try:
         for dtype, length, labels in json.loads(shard.with_suffix(".json").read_bytes()):

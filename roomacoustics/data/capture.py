@@ -1,4 +1,4 @@
-"""What a recording device and its software do to a clip. Each effect takes and gives one clip at 16 kHz."""
+"""The effects of a recording device and its software. Each effect takes and returns one clip at 16 kHz."""
 
 from typing import NamedTuple
 
@@ -20,10 +20,10 @@ class Capture(NamedTuple):
     low_hz: float
     high_hz: float
     clip_share: float = 1.0
-    """Where samples are clipped, as a share of the peak."""
+    """The level at which samples are clipped, as a share of the peak."""
     codec_snr_db: float | None = None
     muted: tuple[float, float, float] | None = None
-    """An edit: its start and end as shares of the clip, and its gain in dB."""
+    """A stretch that an edit turns down: its start and end as shares of the clip, and its gain in dB."""
 
     opus: tuple[int, str] | None = None
     """The bit rate and the application, `voip` or `audio`, of a pass through the real codec."""
@@ -43,7 +43,7 @@ class Capture(NamedTuple):
 
 
 def draw_span(rng: np.random.Generator, shortest: float, longest: float) -> tuple[float, float]:
-    """A start and an end, as shares of a clip: at its beginning, at its end or anywhere."""
+    """Draw a span's start and end, as shares of a clip. It lies at the clip's beginning, at its end or anywhere."""
     length = rng.uniform(shortest, longest)
     start = rng.choice([0, 1 - length, rng.uniform(0, 1 - length)])
     return start, start + length
@@ -51,9 +51,9 @@ def draw_span(rng: np.random.Generator, shortest: float, longest: float) -> tupl
 
 def draw_capture(rng: np.random.Generator) -> Capture:
     low_hz, high_hz = 20 * 10 ** rng.random(), rng.uniform(6000, 11_000)
-    if (kind := rng.random()) < 0.12:  # A telephone.
+    if (kind := rng.random()) < 0.12:  # This is the band of a telephone.
         low_hz, high_hz = rng.uniform(200, 350), rng.uniform(3200, 3700)
-    elif kind < 0.24:  # A recording at 8 to 12 kHz.
+    elif kind < 0.24:  # This is the band of a recording sampled at 8 to 12 kHz.
         high_hz = rng.choice([3700, 3700, 5200])
     muted = draw_span(rng, 0.05, 0.6)
     return Capture(
@@ -67,13 +67,16 @@ def draw_capture(rng: np.random.Generator) -> Capture:
 
 
 def draw_opus_capture(rng: np.random.Generator) -> Capture:
-    """A call or a voice message."""
+    """Draw the effects of a call or a voice message, which passes through Opus."""
     opus = (round(8000 * 3 ** rng.random()), str(rng.choice(["voip", "audio"])))
     return draw_capture(rng)._replace(clip_share=1.0, codec_snr_db=None, muted=None, opus=opus)
 
 
 def colour(clip: Tensor, colouring_db: tuple[float, ...], low_hz: float, high_hz: float) -> Tensor:
-    """Zero-phase colouring, with a gentle lower edge as of a microphone and a steep upper one as of a resampler."""
+    """Colour a clip and limit its band, with zero phase.
+
+    The lower edge is gentle, like a microphone's, and the upper edge is steep, like a resampler's.
+    """
     frequencies_hz = torch.fft.rfftfreq(len(clip), 1 / SAMPLE_RATE_HZ, device=clip.device)
     below = (frequencies_hz / low_hz) ** 3
     edges = below / (1 + below) * steep_edge(high_hz - frequencies_hz, 50)
@@ -82,12 +85,15 @@ def colour(clip: Tensor, colouring_db: tuple[float, ...], low_hz: float, high_hz
 
 
 def steep_edge(inside_hz: Tensor, scale_hz: float) -> Tensor:
-    """A filter's gain so far inside its edge. Outside, it falls by 8.7 dB in each `scale_hz`, to -104 dB."""
+    """Return a filter's gain at frequencies that lie `inside_hz` within its passband's edge.
+
+    Outside the edge, the gain falls by 8.7 dB in each `scale_hz`, down to -104 dB.
+    """
     return torch.sigmoid((inside_hz / scale_hz).clamp(-12, 12))
 
 
 def transform_code(clip: Tensor, snr_db: float) -> Tensor:
-    """What MP3 and AAC have in common, at a fraction of their cost.
+    """Imitate a transform codec such as MP3 or AAC, at a fraction of its cost.
 
     Each band of each frame is rounded in steps that follow its level, and bands far below the frame's level
     round to nothing.
@@ -102,7 +108,10 @@ def transform_code(clip: Tensor, snr_db: float) -> Tensor:
 
 
 def opus_code(clip: Tensor, bit_rate: int, application: str) -> Tensor:
-    """Through Opus itself. At low rates it models the voice, which no rounding of spectra resembles."""
+    """Pass a clip through the real Opus codec.
+
+    At low bit rates Opus models the voice, which `transform_code` cannot imitate.
+    """
     peak, options = clip.abs().max().clamp_min(1e-12), {"application": application, "compression_level": "3"}
     coded = encode((0.5 * clip / peak).cpu().numpy(), SAMPLE_RATE_HZ, "libopus", "ogg", bit_rate, options)
     samples = decode_bytes(coded, SAMPLE_RATE_HZ, "ogg")[0]

@@ -14,19 +14,19 @@ from roomacoustics.errors import require
 NYQUIST_HZ = SAMPLE_RATE_HZ / 2
 _MIN_BAND_HZ = 200
 _FLOAT_BITS = 32
-# Steep, because a network on log spectra undoes any gentle slope.
+# The band's edges are steep, because a network that sees log spectra undoes any gentle slope.
 _EDGE_SCALE_HZ = 10
 
 
 @dataclass(frozen=True)
 class Chain:
-    """The microphone path. By default it changes nothing.
+    """The band and the bit depth of a recording device. The defaults change nothing.
 
     Args:
         low_hz: The lower band limit.
         high_hz: The upper band limit. The device samples at twice this.
         bits: The bit depth, with each clip's peak at full scale. null keeps floating point.
-        mu_law: Compand before rounding, as telephones do at 8 bits.
+        mu_law: Whether to compand before rounding, as telephones do at 8 bits.
     """
 
     low_hz: float = 0.0
@@ -49,20 +49,20 @@ class Chain:
 
     @property
     def bit_rate(self) -> float:
-        """Bits a second, before any compression."""
+        """The number of bits that the device delivers each second, before any compression."""
         return 2 * self.high_hz * (self.bits or _FLOAT_BITS)
 
     def apply(self, audio: Tensor) -> Tensor:
-        """(batch, samples) at 16 kHz, in and out, at the same level."""
+        """Pass 16 kHz waveforms, (batch, samples), through the chain. Their rate, shape and level stay the same."""
         if not self.low_hz and self.high_hz == NYQUIST_HZ:
             return self._quantise(audio)
         samples = audio.shape[1]
         frequencies_hz = torch.fft.rfftfreq(samples, 1 / SAMPLE_RATE_HZ, device=audio.device)
-        # All but gone at the device's Nyquist frequency, where a sheer cut would ring.
+        # The gain is almost zero by the device's Nyquist frequency, because a sheer cut there would ring.
         gains = steep_edge(self.high_hz - 4 * _EDGE_SCALE_HZ - frequencies_hz, _EDGE_SCALE_HZ)
         if self.low_hz:
             gains *= steep_edge(frequencies_hz - self.low_hz, _EDGE_SCALE_HZ)
-        # Rounded at the device's own rate, so that all of the rounding noise falls within its band.
+        # Samples are rounded at the device's own rate, so that all of the rounding noise falls within its band.
         kept = math.ceil(samples * self.high_hz / NYQUIST_HZ)
         sampled = torch.fft.irfft(torch.fft.rfft(audio, norm="forward") * gains, kept, norm="forward")
         return torch.fft.irfft(torch.fft.rfft(self._quantise(sampled), norm="forward"), samples, norm="forward")
@@ -71,7 +71,7 @@ class Chain:
         if self.bits is None:
             return audio
         peaks = audio.abs().amax(1, keepdim=True).clamp_min(1e-30)
-        levels = 2**self.bits - 1  # An odd number, so that silence stays silent.
+        levels = 2**self.bits - 1  # The number of levels is odd, so that silence stays silent.
         if self.mu_law:
             return mu_law_decoding(mu_law_encoding(audio / peaks, levels), levels) * peaks
         steps = peaks / (levels // 2)

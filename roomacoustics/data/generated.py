@@ -1,4 +1,4 @@
-"""Banks of simulated rooms, synthetic talkers and generated noise. Each split has its own."""
+"""Banks of simulated rooms, synthetic talkers and music, and generated noise. Each split has its own banks."""
 
 import functools
 from collections.abc import Callable
@@ -25,14 +25,14 @@ _RECORDING_S = 20
 
 @dataclass(frozen=True)
 class Simulation:
-    """The bank of simulated rooms.
+    """The settings of the bank of simulated rooms.
 
     Args:
-        rooms: Training rooms, with one response each.
-        held_out_rooms: Validation rooms, and as many test rooms, of the built-in corpus.
-        min_volume_m3: The smallest room.
-        max_volume_m3: The largest room.
-        seed: Another seed gives other rooms.
+        rooms: The number of training rooms. Each has one response.
+        held_out_rooms: The number of validation rooms in the built-in corpus, which has as many test rooms.
+        min_volume_m3: The volume of the smallest room.
+        max_volume_m3: The volume of the largest room.
+        seed: The seed from which the rooms are drawn.
     """
 
     rooms: int = 4000
@@ -74,7 +74,7 @@ def generated_hum_bank() -> list[Stored]:
 
 
 def simulate_room(rng: np.random.Generator, volume_range_m3: tuple[float, float]) -> Signal:
-    # Here, so that prepared banks train where pyroomacoustics is not installed.
+    # The imports are late so that prepared banks can be trained on where pyroomacoustics is not installed.
     from roomacoustics.acoustics.rooms import draw_room
     from roomacoustics.acoustics.simulation import simulate_response
 

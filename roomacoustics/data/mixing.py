@@ -12,21 +12,21 @@ from roomacoustics.data.spec_augment import spec_augment
 
 
 class Clips(NamedTuple):
-    """A finished batch."""
+    """A batch of finished clips."""
 
     audio: Tensor
-    """(batch, samples) at 16 kHz."""
+    """The waveforms at 16 kHz, as (batch, samples)."""
     labels: dict[str, Tensor]
     """Each target's labels, (batch,), in its own unit. A missing label is NaN."""
     numbers: Tensor
     """Each clip's number in its split."""
     sounds: Tensor
-    """What each clip holds, as an index into `SOUNDS`."""
+    """The kind of sound in each clip, as an index into `SOUNDS`."""
     rooms: list[str]
 
 
 class Ingredients(NamedTuple):
-    """A batch before mixing. The fields that `Clips` has too mean the same.
+    """A batch before mixing. A field that `Clips` also has means the same here.
 
     `speech` is one period of a loop, a little longer than the clip, and `response` is wrapped round to the
     same length. Their circular convolution is exactly what a room sounds like once that loop has played for

@@ -1,4 +1,7 @@
-"""Which room, speaker and noise make each clip. A plan is a pure function of the seed and the clip's number."""
+"""Plans that choose each clip's room, speaker and noise.
+
+A plan is a pure function of the seed and the clip's number.
+"""
 
 import functools
 import math
@@ -33,11 +36,11 @@ class Plan:
     snr_db: float
     babblers: list[str]
     rng: np.random.Generator
-    """Draws what is left to chance: where the excerpts start, and white noise."""
+    """The generator for the remaining random choices: where the excerpts start, and white noise."""
     sound: Sound = "speech"
-    """What there is to hear. With `noise`, the speaker is left out."""
+    """The kind of sound in the clip. If it is `noise`, the speaker is left out."""
     pause: tuple[float, float] | None = None
-    """When the speaker stops and goes on again, as shares of the clip."""
+    """The times at which the speaker stops and resumes, as shares of the clip."""
     capture: Capture | None = None
     deformation: Deformation | None = None
 
@@ -64,7 +67,7 @@ class Plan:
 
 
 class Planner:
-    """The choices that training and evaluation make alike."""
+    """The base class of planners, which makes the choices that training and evaluation have in common."""
 
     def __init__(self, sources: Sources, noises: Sequence[NoiseKind], snrs_db: Sequence[float]) -> None:
         self.sources = sources
@@ -102,9 +105,9 @@ class Planner:
 
 
 class TrainingPlanner(Planner):
-    """An endless stream, or `fixed_clips` of it over and over in new orders.
+    """A planner for an endless stream of clips, or for its first `fixed_clips` repeated in new orders.
 
-    Each kind of room gets its share exactly, and each room a turn before any gets two.
+    Simulated and measured rooms get exactly their shares, and each room is used once before any is used twice.
     """
 
     def __init__(
@@ -136,7 +139,7 @@ class TrainingPlanner(Planner):
         if self.fixed_clips:
             lap, place = divmod(clip, self.fixed_clips)
             clip = int(_shuffled(self.fixed_clips, self.seed, lap)[place])
-        # The plain clips keep their numbers, so a data set with SpecAugment holds the one without.
+        # The plain clips keep their numbers, so a data set with SpecAugment contains the data set without it.
         is_deformed, number = _take_share(clip, self.augmentation.spec_augment_share)
         if not is_deformed:
             return self._augmented(self._plain(number))
@@ -166,7 +169,10 @@ class TrainingPlanner(Planner):
 
 
 class EvaluationPlanner(Planner):
-    """The same clips in every run: equally many from each room, cycling through the noises and SNRs."""
+    """A planner that gives the same clips in every run.
+
+    Each room has equally many, which cycle through the noises and SNRs.
+    """
 
     def __init__(
         self,
@@ -194,7 +200,10 @@ class EvaluationPlanner(Planner):
 
 
 def _take_share(number: int, share: float) -> tuple[bool, int]:
-    """Whether this item is among an evenly spread share of all, and its number among those like it."""
+    """Tell whether item `number` belongs to an evenly spread `share` of all items.
+
+    The second result is the item's number among those inside the share, or among those outside it.
+    """
     before = math.floor(number * share)
     return (True, before) if math.floor((number + 1) * share) > before else (False, number - before)
 

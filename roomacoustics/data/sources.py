@@ -1,4 +1,4 @@
-"""What a split's clips are made of: its rooms, speakers and noise recordings."""
+"""The sources that a split's clips are made of: its rooms, speakers, noise recordings and music."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ class Response:
     stored: Stored
     labels: dict[str, float | None]
     origin: IdentifiedResponse | None = None
-    """Its row of rirs.csv and its fingerprints. A simulated response has neither."""
+    """The response's row of rirs.csv and its fingerprints. A simulated response has neither."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,17 +28,17 @@ class Room:
     name: str
     responses: list[Response]
     variants: list[Response] = field(default_factory=list)
-    """Training also uses these altered copies of the responses."""
+    """Altered copies of the responses, which only training uses."""
 
     def up_to(self, rt60_s: float) -> "Room":
-        """The room without those responses that are known to ring for longer."""
+        """Return the room without the responses whose reverberation time is known to exceed `rt60_s`."""
         return self.keeping(lambda labels: (labels["band_mean_rt60_s"] or labels["rt60_s"] or 0) <= rt60_s)
 
     def without_volume(self) -> "Room":
         return Room(self.name, [replace(r, labels={**r.labels, "volume_m3": None}) for r in self.responses])
 
     def keeping(self, is_wanted: Callable[[dict[str, float | None]], bool]) -> "Room":
-        """The room with only those responses and variants whose labels are wanted."""
+        """Return the room with only those responses and variants whose labels pass `is_wanted`."""
         return Room(self.name, *([r for r in each if is_wanted(r.labels)] for each in (self.responses, self.variants)))
 
 
@@ -66,7 +66,7 @@ def simulated_rooms(simulation: generated.Simulation, split: str) -> list[Room]:
 
 
 def corpus_sources(root: Path, splits: Sequence[str]) -> dict[str, Sources]:
-    """The sources of each split. Every manifest is checked before any audio is decoded."""
+    """Load the sources of each split. Every manifest is checked before any audio is decoded."""
     corpus = read_corpus(root)
     for split in splits:
         _require_rows(root, RESPONSES, corpus.responses, split)
@@ -87,13 +87,13 @@ def measured_rooms(root: Path, split: str) -> list[Room]:
 
 
 def music_sources(root: Path | None, split: str) -> dict[str, list[Stored]]:
-    """The split's pieces of music by artist. The result is empty if the corpus has no music."""
+    """Return the split's pieces of music by artist. The result is empty if the corpus has no music."""
     entries = _in_split(read_entries(root, MUSIC), split) if root and (root / MUSIC.file_name).exists() else []
     return _by_group(entries, measured.music_bank(entries))
 
 
 def recordings_digest(root: Path, split: str, manifests: Sequence[Manifest]) -> str:
-    """A hash of a split's audio files. It stays the same when the corpus moves or its other splits change."""
+    """Return a hash of a split's audio files. It stays the same when the corpus moves or its other splits change."""
     tables = [_in_split(read_entries(root, manifest), split) for manifest in manifests]
     return digest([[content_digests(entries), [entry.channel for entry in entries]] for entries in tables])
 

@@ -16,7 +16,10 @@ _MAX_TIME_SHARE = 0.25
 
 
 class Deformation(NamedTuple):
-    """Times are shares of the clip, and frequencies shares of the mel scale. The default changes nothing."""
+    """One clip's time warp and masks. The defaults change nothing.
+
+    Times are shares of the clip, and frequencies are shares of the mel scale.
+    """
 
     warp_from: float = 0.5
     warp_to: float = 0.5
@@ -27,7 +30,7 @@ class Deformation(NamedTuple):
 
 
 def draw_deformation(rng: np.random.Generator) -> Deformation:
-    # Well inside the clip, since a warp near an end would stretch that end's decays several times over.
+    # The warp's point lies well inside the clip. Near an end, it would stretch that end's decays several times over.
     point = rng.uniform(0.25, 0.75)
     mel_share, time_share = rng.uniform(0, _MAX_MEL_SHARE), rng.uniform(0, _MAX_TIME_SHARE)
     mel_start, time_start = rng.uniform(0, 1 - mel_share), rng.uniform(0, 1 - time_share)
@@ -36,7 +39,7 @@ def draw_deformation(rng: np.random.Generator) -> Deformation:
 
 
 def spec_augment(audio: Tensor, deformations: Tensor) -> Tensor:
-    """(batch, samples) to the same, given one `Deformation` a row."""
+    """Warp and mask each waveform in (batch, samples). Each row of `deformations` holds one `Deformation`."""
     warp_from, warp_to, mel_start, mel_end, time_start, time_end = deformations.T[..., None]
     window = torch.hann_window(_WINDOW, device=audio.device)
     # The spectra are handled as pairs of real numbers, since older Apple GPUs cannot gather complex ones.

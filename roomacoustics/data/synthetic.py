@@ -6,7 +6,7 @@ import scipy.signal
 
 from roomacoustics.audio import SAMPLE_RATE_HZ
 
-# The first three formants of six vowels, for an adult man.
+# These are the first three formants of six vowels, for an adult man.
 _VOWELS_HZ = np.array(
     [
         [270, 2290, 3010],
@@ -21,7 +21,7 @@ _FORMANT_BANDWIDTHS_HZ = (90, 120, 170)
 
 
 def synthesise_talker(rng: np.random.Generator, duration_s: float) -> np.ndarray:
-    """One voice saying nonsense: words of one to four syllables, with gaps and pauses for breath."""
+    """Synthesise one voice saying nonsense words of one to four syllables, with gaps and pauses for breath."""
     pitch_hz = rng.uniform(90, 240)
     formant_scale = 0.85 + pitch_hz / 700
     pace = rng.uniform(0.8, 1.25)
@@ -37,7 +37,7 @@ def synthesise_talker(rng: np.random.Generator, duration_s: float) -> np.ndarray
 
 
 def synthesise_noise(rng: np.random.Generator, duration_s: float) -> np.ndarray:
-    """Noise between pink and brown that swells slowly, half of the time over a mains hum."""
+    """Synthesise noise between pink and brown that swells slowly. Half of the time it has a mains hum too."""
     length = round(duration_s * SAMPLE_RATE_HZ)
     times_s = np.arange(length) / SAMPLE_RATE_HZ
     frequencies_hz = np.maximum(scipy.fft.rfftfreq(length, 1 / SAMPLE_RATE_HZ), 60)
@@ -52,7 +52,7 @@ def synthesise_noise(rng: np.random.Generator, duration_s: float) -> np.ndarray:
 
 
 def synthesise_hum(rng: np.random.Generator, duration_s: float) -> np.ndarray:
-    """A steady hum, buzz or whine over faint hiss."""
+    """Synthesise a steady hum, buzz or whine over faint hiss."""
     times_s = np.arange(round(duration_s * SAMPLE_RATE_HZ)) / SAMPLE_RATE_HZ
     hum = rng.standard_normal(len(times_s)) * 10 ** rng.uniform(-3, -0.5)
     for _ in range(rng.integers(1, 3)):
@@ -64,7 +64,7 @@ def synthesise_hum(rng: np.random.Generator, duration_s: float) -> np.ndarray:
 
 
 def synthesise_music(rng: np.random.Generator, duration_s: float) -> np.ndarray:
-    """One to four dry instruments, plucked, blown or struck, playing random notes to one beat."""
+    """Synthesise one to four dry instruments, plucked, blown or struck, that play random notes to one beat."""
     beat_s, length = rng.uniform(0.1, 0.3), round(duration_s * SAMPLE_RATE_HZ)
     parts = [_instrument(rng, beat_s, length) for _ in range(rng.integers(1, 5))]
     return np.sum([part / part.std() * rng.lognormal(0, 0.6) for part in parts], axis=0)

@@ -12,7 +12,7 @@ _REWEIGHTINGS = 50
 
 
 def fit_line(log_rt60s: np.ndarray, log_volumes: np.ndarray) -> tuple[float, float]:
-    """The offset and slope with the least absolute error, which is what MeanMult scores.
+    """Return the offset and slope of the line with the least absolute error, which is the error that MeanMult scores.
 
     Least squares would follow the few odd rooms, such as a small stone tower that rings like a church.
     """
@@ -26,7 +26,7 @@ def fit_line(log_rt60s: np.ndarray, log_volumes: np.ndarray) -> tuple[float, flo
 
 
 def line_through(rooms: Iterable[Room]) -> dict[str, float] | None:
-    """The line through the labels of those rooms that have both. None if too few do."""
+    """Fit the line to the rooms that have both an RT60 and a volume. Return None if too few rooms have both."""
     points = []
     for room in rooms:
         pairs = [(response.labels[RT60.name], response.labels[VOLUME.name]) for response in room.responses]

@@ -1,1 +1,1 @@
-"""Front ends: plain modules from waveforms to feature blocks."""
+"""Front ends, which are plain modules that turn waveforms into features."""

@@ -1,4 +1,4 @@
-"""Gammatone magnitudes with low-frequency phase: the front end of Wang et al."""
+"""The front end of Wang et al., which has Gammatone band levels and low-frequency phase."""
 
 import math
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.errors import require
 
 _POWER_FLOOR = 1e-7
-_NEGLIGIBLE_WEIGHT = 1e-14  # Smaller ones would make subnormal products, which are slow.
+_NEGLIGIBLE_WEIGHT = 1e-14  # Smaller weights would make subnormal products, which are slow.
 # These bring the log power of reverberant speech near a mean of 0 and a spread of 1.
 _CENTRE_DB = -25.0
 _SPREAD_DB = 12.0
@@ -21,16 +21,16 @@ _SPREAD_DB = 12.0
 
 @dataclass(frozen=True)
 class GammatoneSettings:
-    """The front end. The defaults give the paper's 30 x 1997 block for 4 s.
+    """The settings of the Gammatone front end. The defaults give the paper's 30 x 1997 block for 4 s.
 
     Args:
-        window_samples: The Hann window. It sits in the middle of an FFT of twice its length.
+        window_samples: The length of the Hann window. It sits in the middle of an FFT of twice its length.
         hop_samples: The step between frames.
-        bands: Magnitude rows.
+        bands: The number of bands whose magnitude is a feature.
         min_hz: The centre of the lowest band.
-        max_hz: The top of the magnitude bands.
-        phase_bands: Phase rows, and as many rows of their differences. 0 gives magnitudes alone.
-        phase_max_hz: The top of the phase bands.
+        max_hz: The upper limit of the magnitude bands.
+        phase_bands: The number of bands whose phase is a feature. Each adds two rows, and 0 gives magnitudes alone.
+        phase_max_hz: The upper limit of the phase bands.
     """
 
     window_samples: int = 64
@@ -63,10 +63,10 @@ class GammatoneSettings:
 
 
 class Gammatone(nn.Module):
-    """Waveforms at 16 kHz, (batch, samples), to (batch, rows, frames) in float32 at any input gain.
+    """A front end that maps 16 kHz waveforms, (batch, samples), to float32 features, (batch, rows, frames).
 
-    The rows are the bands' log power, the phase bands' angles, and each angle's wrapped difference from the
-    one below it (from zero for the lowest). Angles are in units of pi.
+    The rows are the bands' log power, the phase bands' angles, and each angle's wrapped difference from the one below
+    it (from zero for the lowest). Angles are in units of pi. The input's gain makes no difference.
     """
 
     fourier: Tensor
@@ -78,10 +78,10 @@ class Gammatone(nn.Module):
         self.settings = settings
         window = settings.window_samples
         stft = STFT(settings.fft_samples, win_length=window, center=False, sr=SAMPLE_RATE_HZ, verbose=False)
-        # The kernels are zero outside the window, so half of the work can go.
+        # The kernels are zero outside the window, so trimming them saves half of the work.
         real, imaginary = (k[:, 0, window // 2 : window // 2 + window].double() for k in (stft.wcos, -stft.wsin))
-        # Phase is taken at the window's centre. From the frame's start, neighbouring bins would alternate
-        # in sign and cancel within a band.
+        # Phase is taken at the window's centre. If it were taken at the frame's start, neighbouring bins would
+        # alternate in sign and cancel within a band.
         signs = 1 - 2 * (torch.arange(len(real)) % 2)
         bank = (SAMPLE_RATE_HZ, settings.fft_samples)
         phase_weights = band_gains(*bank, settings.phase_bands, settings.min_hz, settings.phase_max_hz) * signs
@@ -94,7 +94,7 @@ class Gammatone(nn.Module):
     def forward(self, audio: Tensor) -> Tensor:
         with torch.autocast(audio.device.type, enabled=False):
             audio = audio.float()
-            # By the peak first: the squares of very quiet audio would underflow.
+            # Dividing by the peak first keeps the squares of very quiet audio from underflowing.
             audio = audio / audio.abs().amax(1, keepdim=True).clamp_min(1e-30)
             rms = torch.linalg.vector_norm(audio, dim=1, keepdim=True) / _unpadded_samples(audio).sqrt()
             margin = self.settings.window_samples // 2
@@ -111,33 +111,42 @@ class Gammatone(nn.Module):
             return torch.cat([levels, phases, steps - 2 * torch.round(steps / 2)], 1)
 
     def at_least(self, frames: int, audio: Tensor) -> Tensor:
-        """The features, after enough silence has been added to make that many frames."""
+        """Return at least `frames` frames of features, padding the audio with silence if it is too short."""
         shortfall = self.settings.samples_for(frames) - audio.shape[-1]
         return self(functional.pad(audio, (0, shortfall)) if shortfall > 0 else audio)
 
 
 def band_power_weights(rate_hz: int, fft_samples: int, bands: int, min_hz: float, max_hz: float) -> Tensor:
-    """(bands, bins). Each band averages its bins: otherwise a narrow band between two bins would read far too low."""
+    """Return the weights, (bands, bins), that turn a power spectrum into each band's power.
+
+    A band's weights sum to 1, because a narrow band between two bins would otherwise read far too low.
+    """
     weights = band_gains(rate_hz, fft_samples, bands, min_hz, max_hz) ** 2
     weights /= weights.sum(1, keepdim=True)
     return weights.where(weights >= _NEGLIGIBLE_WEIGHT, 0).float()
 
 
 def band_gains(rate_hz: int, fft_samples: int, bands: int, min_hz: float, max_hz: float) -> Tensor:
-    """Each band's gain at each FFT bin, 1 at its centre frequency."""
+    """Return each band's gain at each FFT bin, as (bands, bins). The gain is 1 at the band's centre frequency."""
     if not bands:
         return torch.zeros(0, fft_samples // 2 + 1, dtype=torch.float64)
     return torch.tensor(get_gammatone(rate_hz, fft_samples, bands, min_hz, max_hz) * fft_samples, dtype=torch.float64)
 
 
 def _unpadded_samples(audio: Tensor) -> Tensor:
-    """(batch, 1), at least 1. If zeros at the end counted towards the level, they would make the rest louder."""
+    """Count each waveform's samples without the zeros at its end, as (batch, 1). The count is at least 1.
+
+    If those zeros counted towards the level, normalising would make the rest of the waveform louder.
+    """
     counts = torch.arange(1, audio.shape[1] + 1, device=audio.device, dtype=audio.dtype)
     return audio.detach().sign().abs_().mul_(counts).amax(1, keepdim=True).clamp_min(1)
 
 
 def _weigh(columns: Tensor, weights: Tensor) -> Tensor:
-    """`weights @ columns`. A CPU's convolutions are twice as fast as its products; CUDA's would round to TF32."""
+    """Return `weights @ columns`.
+
+    A CPU computes this twice as fast as a convolution. CUDA does not use one, because it would round to TF32.
+    """
     if not columns.is_cpu:
         return weights @ columns
     channels_last = columns.mT[:, None].permute(0, 3, 1, 2)

@@ -1,4 +1,4 @@
-"""The usual pictures of a sound: spectrogram, mel bank, MFCCs and Gammatone bank."""
+"""The usual time-frequency front ends: the spectrogram, the mel bank, MFCCs and the Gammatone bank."""
 
 import math
 import warnings
@@ -20,14 +20,15 @@ _LOWEST_GAMMATONE_HZ = 50
 
 @dataclass(frozen=True)
 class RepresentationSettings:
-    """The front end.
+    """The settings of a time-frequency front end.
 
     Args:
-        kind: The log power of each FFT bin or of each band, or the cosine transform of the mel bands'.
-        frame_ms: The Hann window. The FFT is the next power of two.
+        kind: The kind of feature. MFCCs are the cosine transform of the mel bands' log power, and the others are the
+            log power of each FFT bin or band.
+        frame_ms: The length of the Hann window. The FFT's length is the next power of two.
         shift_ms: The step between frames.
-        bands: Mel or Gammatone bands.
-        coefficients: MFCCs.
+        bands: The number of mel or Gammatone bands.
+        coefficients: The number of MFCCs.
     """
 
     kind: Literal["spectrogram", "mel", "mfcc", "gammatone"] = "mel"
@@ -49,7 +50,10 @@ class RepresentationSettings:
 
 
 class Representation(nn.Module):
-    """Waveforms at 16 kHz, (batch, samples), to (batch, rows, frames) in float32 at any gain."""
+    """A front end that maps 16 kHz waveforms, (batch, samples), to float32 features, (batch, rows, frames).
+
+    The input's gain makes no difference.
+    """
 
     window: Tensor
     band_weights: Tensor | None
@@ -79,7 +83,8 @@ def _band_weights(settings: RepresentationSettings, fft: int) -> Tensor | None:
     if settings.kind == "spectrogram":
         return None
     if settings.kind == "gammatone":
-        from roomacoustics.features.gammatone import band_power_weights  # Here, because nnAudio takes a second.
+        # The import is late because nnAudio takes a second to load.
+        from roomacoustics.features.gammatone import band_power_weights
 
         return band_power_weights(SAMPLE_RATE_HZ, fft, settings.bands, _LOWEST_GAMMATONE_HZ, SAMPLE_RATE_HZ / 2).T
     with warnings.catch_warnings(action="ignore"):

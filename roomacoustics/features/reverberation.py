@@ -12,25 +12,28 @@ from roomacoustics.features.spectra import normalise, power_spectra, squared_spe
 BANDS = 64
 _HOP = 160
 _LONG_WINDOW, _SHORT_WINDOW, _FINE_WINDOW = 512, 128, 2048
-_BAND_EDGES_HZ = (50, 7200)  # Resamplers and codecs differ above this.
+_BAND_EDGES_HZ = (50, 7200)  # Resamplers and codecs differ from one another above the upper edge.
 _POWER_FLOOR = 1e-6
 _ECHO_BANDS = ((8, 136), (64, 320), (256, 768))
-"""Ranges of bins in the fine spectrum: about 60 to 1,000 Hz, 500 to 2,500 Hz and 2 to 6 kHz."""
+"""These ranges of bins in the fine spectrum cover about 60 to 1,000 Hz, 500 to 2,500 Hz and 2 to 6 kHz."""
 _DELAY_RANGES = 14
 ECHO_FEATURES = 2 * len(_ECHO_BANDS) * _DELAY_RANGES
 
 
 class Features(NamedTuple):
     levels: Tensor
-    """(batch, 2, frames, bands): each band's level about its mean, in 32 ms and 8 ms windows, every 10 ms."""
+    """Each band's level about its mean, in windows of 32 ms and 8 ms every 10 ms, as (batch, 2, frames, bands)."""
     profile: Tensor
-    """(batch, 2, 1, bands): each band's mean level, and its noise floor about that mean."""
+    """Each band's mean level, and its noise floor relative to that mean, as (batch, 2, 1, bands)."""
     echoes: Tensor
-    """(batch, ECHO_FEATURES): how much lasting ripple the spectrum has, by band and by the delay that makes it."""
+    """The strength of the spectrum's lasting ripple, by band and by echo delay, as (batch, ECHO_FEATURES)."""
 
 
 class ReverberationFeatures(nn.Module):
-    """Waveforms at 16 kHz, (batch, samples), to `Features` in float32, at any gain and from 0.3 s."""
+    """A front end that maps 16 kHz waveforms of 0.3 s or more, (batch, samples), to `Features` in float32.
+
+    The input's gain makes no difference.
+    """
 
     long_window: Tensor
     short_window: Tensor
@@ -65,16 +68,20 @@ class ReverberationFeatures(nn.Module):
             short = power_spectra(audio[:, margin:-margin], self.short_window, _HOP) @ self.short_bands + _POWER_FLOOR
             levels = torch.stack([long, short], 1).log10()
             means = levels.mean(2, keepdim=True)
-            # A harmonic mean follows the quietest stretches.
+            # A harmonic mean is ruled by the quietest stretches, so it estimates the noise floor.
             floor = -functional.avg_pool2d(long[:, None], (8, 1)).reciprocal().mean(2, keepdim=True).log10()
             profile = torch.cat([(means[:, :1] + 1.5) / 1.5, floor - means[:, :1]], 1)
             return Features(levels - means, profile, self._echoes(audio))
 
     def _echoes(self, audio: Tensor) -> Tensor:
-        """A room puts the same ripple on every frame's log spectrum, while the talker's changes and averages out."""
+        """Measure the ripple that echoes leave in the mean log spectrum.
+
+        A room puts the same ripple on every frame, while the talker's ripple changes and averages out.
+        """
         power = power_spectra(audio, self.fine_window, _FINE_WINDOW // 2) + _POWER_FLOOR
         levels = power.log()
-        # Loud frames stand clear of the noise, but hold few voices' pitches. So both means are given.
+        # Loud frames stand clear of the noise, but span few of the voice's pitches. So the network gets both a plain
+        # mean of the frames and one weighted by loudness.
         loudness = power.sum(2, keepdim=True)
         loud = (levels * loudness).sum(1) / loudness.sum(1)
         spectra = torch.stack([levels.mean(1), loud], 1)
@@ -85,7 +92,7 @@ class ReverberationFeatures(nn.Module):
 
 
 def _band_weights(fft_samples: int) -> Tensor:
-    """(bins, bands): triangles on the mel scale, none of them narrower than a bin."""
+    """Return triangular filters on the mel scale, as (bins, bands). None of them is narrower than a bin."""
     low, high = (torch.tensor(1 + edge_hz / 700).log().item() for edge_hz in _BAND_EDGES_HZ)
     edges_hz = 700 * torch.linspace(low, high, BANDS + 2).expm1()
     reach_hz = ((edges_hz[2:] - edges_hz[:-2]) / 2).clamp_min(SAMPLE_RATE_HZ / fft_samples)
@@ -95,7 +102,7 @@ def _band_weights(fft_samples: int) -> Tensor:
 
 
 def _delay_ranges() -> Tensor:
-    """(delays, ranges): means over ranges of echo delay, spaced evenly in log from 2 to 64 ms."""
+    """Return weights, (delays, ranges), that average over ranges of echo delay, log-spaced from 2 to 64 ms."""
     edges = torch.logspace(5, 10, _DELAY_RANGES + 1, base=2).round()
     delays = torch.arange(_FINE_WINDOW // 2 + 1)[:, None]
     within = ((delays >= edges[:-1]) & (delays < edges[1:])).float()

@@ -1,19 +1,19 @@
-"""Power spectra of waveforms, in operations that ONNX has too."""
+"""Power spectra of waveforms, computed with operations that can be exported to ONNX."""
 
 import torch
 from torch import Tensor
 
 
 def normalise(audio: Tensor) -> Tensor:
-    """Each of (batch, samples) without its offset, at an RMS of 1. Silence stays silent."""
+    """Remove the DC offset of each waveform in (batch, samples), and scale it to an RMS of 1. Silence stays silent."""
     audio = audio - audio.mean(1, keepdim=True)
-    # By the peak first: the squares of very quiet audio would underflow.
+    # Dividing by the peak first keeps the squares of very quiet audio from underflowing.
     audio = audio / audio.abs().amax(1, keepdim=True).clamp_min(1e-30)
     return audio * audio.square().mean(1, keepdim=True).clamp_min(1e-12).rsqrt()
 
 
 def power_spectra(audio: Tensor, window: Tensor, hop: int) -> Tensor:
-    """(batch, frames, bins), at 1 for white noise of unit variance."""
+    """Return each frame's power spectrum, as (batch, frames, bins). White noise of unit variance has a power of 1."""
     return squared_spectrum(audio.unfold(1, len(window), hop) * (window * window.square().sum().rsqrt()))
 
 

@@ -7,7 +7,7 @@ from roomacoustics.errors import require
 
 COVERAGE = 0.9
 LAPLACE_HALF_WIDTH = -math.log(1 - COVERAGE)
-"""This many spreads would be right if errors were distributed as training assumes."""
+"""The interval's half width in spreads, if errors had the Laplace distribution that training assumes."""
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class HalfWidth:
     lasting_share: float = 1.0
     """The share of the squared error that is the room's own, so that no length of recording averages it away."""
     rooms: int = 0
-    """The number of rooms that it was fitted on."""
+    """The number of rooms that the half width was fitted on."""
 
     def __post_init__(self) -> None:
         require(0 < self.speech < math.inf and 0 < self.music < math.inf, "a half width must be positive")
@@ -28,13 +28,16 @@ class HalfWidth:
 
 @dataclass(frozen=True)
 class VolumeBlend:
-    """log10 volume = offset + rt60_weight * log10 RT60 + network_weight * the network's log10 volume."""
+    """The weights that blend the network's volume with its RT60 into a better estimate of volume.
+
+    log10 volume = offset + rt60_weight * log10 RT60 + network_weight * the network's log10 volume.
+    """
 
     offset: float
     rt60_weight: float
     network_weight: float
     spread: float
-    """Its mean absolute error on rooms left out of the fit. It stands in for the network's own."""
+    """The blend's mean absolute error on rooms left out of the fit. It replaces the network's spread for volume."""
 
     def __post_init__(self) -> None:
         require(all(map(math.isfinite, vars(self).values())) and self.spread > 0, "the volume blend must be finite")
@@ -43,8 +46,8 @@ class VolumeBlend:
 @dataclass(frozen=True)
 class Calibration:
     rooms: str
-    """The kind of rooms that it was fitted on, such as `measured` or `simulated`."""
+    """The kind of rooms that the calibration was fitted on, such as `measured` or `simulated`."""
     min_swing: float
-    """A window whose level is steadier than this does not count."""
+    """The least `swing` that a window needs to count. A steadier level means noise or hum."""
     half_widths: dict[str, HalfWidth]
     volume_blend: VolumeBlend | None = None

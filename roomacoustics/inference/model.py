@@ -11,17 +11,21 @@ from roomacoustics.inference.calibration import Calibration
 from roomacoustics.networks.room import to_units
 from roomacoustics.targets import RT60, SOUNDS, VOLUME, Target
 
-_MAX_NOISE_PROBABILITY = 0.05  # It is so low because training clips are so seldom noise.
-_NORMAL_HALF_WIDTH = 1.645  # This many standard deviations hold 90%.
+# The limit is low because few training clips are noise, so the network seldom expects it.
+_MAX_NOISE_PROBABILITY = 0.05
+_NORMAL_HALF_WIDTH = 1.645  # This many standard deviations each way hold 90% of a normal distribution.
 
 
 class Readings(NamedTuple):
-    """What a model reads in each window, as (..., windows, targets), with each target on its own scale."""
+    """A model's readings of each window, as (..., windows, targets), with each target on its own scale."""
 
     centres: Tensor
     half_widths: Tensor
     counts: Tensor
-    """(..., windows, 1): 1 for a window of speech or music, less for one that mostly repeats another, 0 for others."""
+    """The weight of each window, as (..., windows, 1).
+
+    It is 1 for speech or music, less for a window that mostly repeats the one before it, and 0 for any other sound.
+    """
 
 
 class Pooled(NamedTuple):
@@ -33,12 +37,12 @@ class Pooled(NamedTuple):
 
 
 class CalibratedModel(nn.Module):
-    """Maps recordings at 16 kHz, (batch, samples), of 1 s or more, to `Pooled`.
+    """A model that maps 16 kHz recordings of 1 s or more, (batch, samples), to `Pooled` estimates.
 
     Args:
-        network: A `RoomNetwork`, or a `GraphNetwork` that runs one's exported graph.
+        network: A `RoomNetwork`, or a `GraphNetwork` that runs an exported graph.
         calibration: The constants that were fitted for that network.
-        window_s: The length of the clips that it trained on. Windows overlap by half.
+        window_s: The length of the clips that the network trained on. Windows are this long, and overlap by half.
     """
 
     def __init__(self, network: Any, calibration: Calibration, window_s: float) -> None:
@@ -75,7 +79,7 @@ class CalibratedModel(nn.Module):
         return Pooled(*(to_units(values, self.targets) for values in (centre, centre - width, centre + width)))
 
     def pool_on_scale(self, readings: Readings) -> tuple[Tensor, Tensor]:
-        """Give the windows' mean, weighted by their confidence, and half the width of its interval."""
+        """Return the windows' mean, weighted by their confidence, and half the width of its interval."""
         weights = readings.counts / readings.half_widths.square()
         weights = weights / weights.sum(-2, keepdim=True)
         centre = (weights * readings.centres).sum(-2)

@@ -31,9 +31,10 @@ class ASTNetwork(PaperNetwork):
 
 
 class SpectrogramTransformer(nn.Module):
-    """Maps (batch, rows, frames) to the [CLS] embedding, (batch, width), for any number of frames from one patch.
+    """A transformer that maps features, (batch, rows, frames), to the [CLS] embedding, (batch, width).
 
-    It starts with random weights: `load_imagenet_weights` replaces them.
+    It takes any number of frames that fills a patch. It starts with random weights, which `load_imagenet_weights`
+    replaces.
     """
 
     def __init__(
@@ -63,7 +64,7 @@ class SpectrogramTransformer(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         patches = self.patches(features[:, None])
-        # Fused attention wins everywhere but in bfloat16 on a CPU, where it takes three times as long.
+        # Fused attention is faster everywhere but in bfloat16 on a CPU, where it takes three times as long.
         for block in self.blocks:
             block.attn.fused_attn = not (patches.is_cpu and patches.dtype == torch.bfloat16)
         tokens = (patches + _resize(self.positions, patches.shape[2:])).flatten(2).mT
@@ -72,7 +73,10 @@ class SpectrogramTransformer(nn.Module):
 
     @torch.no_grad()
     def load_imagenet_weights(self) -> None:
-        """Average the colour kernels, cut the position grid along frequency and stretch it along time."""
+        """Load the backbone's ImageNet weights, adapted to spectrograms.
+
+        The colour kernels are averaged, and the position grid is cut along frequency and stretched along time.
+        """
         vit = _create_vit(self.backbone, pretrained=True)
         self.patches.weight.copy_(vit.patch_embed.proj.weight.mean(1, keepdim=True))
         self.patches.bias.copy_(vit.patch_embed.proj.bias)  # type: ignore[union-attr]

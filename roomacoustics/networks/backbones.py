@@ -1,4 +1,4 @@
-"""Image networks from timm."""
+"""The image networks from timm that serve as backbones."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ def create_backbone(name: str, pretrained: bool, **options: Any) -> Any:
         raise UsageError(f"backbone '{name}' is not a timm model; try vit_tiny_patch16_224")
     try:
         return timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
-    except Exception as error:  # The hub's client raises many kinds.
+    except Exception as error:  # The hub's client raises many kinds of error.
         reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
         if not pretrained:
             raise UsageError(f"backbone '{name}': {reason}") from error

@@ -14,7 +14,7 @@ from roomacoustics.targets import BAND_MEANS, C50, C80, DRR, RT60, Target
 
 Variant = Literal["baseline", "crnn1", "crnn2"]
 MFCC = RepresentationSettings("mfcc", frame_ms=25, shift_ms=10, bands=64, coefficients=40)
-# These are the typical values and spreads in s and dB. The paper fits RT60 itself, and not its logarithm.
+# These are each target's typical value and spread, in s or dB. The paper fits RT60 itself, and not its logarithm.
 _STANDARDS = {RT60.name: (0.8, 0.6), C50.name: (7.0, 6.0), C80.name: (11.0, 7.0), DRR.name: (0.0, 6.0)}
 
 
@@ -37,7 +37,7 @@ _LAYOUTS = {
 
 
 class ClarityNetwork(RoomNetwork):
-    """One of the paper's three networks on MFCCs. `Clarity` explains the settings."""
+    """One of the paper's three networks on MFCCs. The `Clarity` module documents the settings."""
 
     default_targets = tuple(BAND_MEANS)
 
@@ -52,7 +52,7 @@ class ClarityNetwork(RoomNetwork):
         self.convolutions, width = nn.Sequential(), 1
         for filters, pooling in layout.convolutions:
             convolution = nn.Conv2d(width, filters, layout.kernel, padding=layout.kernel // 2)
-            # Pooling comes first, which spares the rest most of its work.
+            # Pooling comes first, which spares the normalisation and the activation most of their work.
             layers = [convolution, nn.MaxPool2d(pooling), nn.BatchNorm2d(filters), layout.activation()]
             self.convolutions.extend([*layers, nn.Dropout(dropout)])
             width = filters
@@ -77,6 +77,6 @@ class ClarityNetwork(RoomNetwork):
         return target
 
     def to_units(self, outputs: Tensor) -> Tensor:
-        """Keep a time positive, which its linear output need not be."""
+        """Convert outputs to their targets' units, and keep times positive, which a linear output need not be."""
         least = [each.limits[0] if each.is_logarithmic and each.limits else -torch.inf for each in self.targets]
         return super().to_units(outputs).maximum(torch.tensor(least, device=outputs.device))

@@ -28,7 +28,7 @@ class CNNNetwork(PaperNetwork):
 
 
 class ConvolutionStack(nn.Module):
-    """Maps (batch, rows, frames) to (batch, channels, fewer rows, fewer frames)."""
+    """The six convolution layers, which map (batch, rows, frames) to (batch, channels, fewer rows, fewer frames)."""
 
     channels = _LAYERS[-1][0]
 
@@ -38,7 +38,7 @@ class ConvolutionStack(nn.Module):
         inputs = 1
         for filters, kernel, pooling in _LAYERS:
             convolution = nn.Conv2d(inputs, filters, kernel)
-            # Under torch's default, six narrow ReLU layers shrink the signal until little but bias is left.
+            # With torch's default weights, six narrow ReLU layers shrink the signal until little but bias is left.
             nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
             nn.init.zeros_(convolution.bias)  # type: ignore[arg-type]
             layers += [convolution, nn.ReLU(inplace=True), nn.AvgPool2d(pooling)]
@@ -64,7 +64,10 @@ class ConvolutionStack(nn.Module):
 
 
 class ConvolutionalNetwork(nn.Module):
-    """Maps (batch, rows, frames) to (batch, width). Other lengths than `frames` are pooled to fit."""
+    """The CNN's body, which maps features, (batch, rows, frames), to an embedding, (batch, width).
+
+    Input of another length than `frames` is pooled to fit.
+    """
 
     def __init__(self, rows: int = 30, frames: int = 1997, dropout: float = 0.5) -> None:
         super().__init__()

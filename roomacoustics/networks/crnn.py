@@ -1,4 +1,4 @@
-"""The CNN's convolutions followed by an LSTM."""
+"""The CRNN of Wang et al., which is the CNN's convolutions followed by an LSTM."""
 
 from typing import Any
 
@@ -19,7 +19,10 @@ class CRNNNetwork(PaperNetwork):
 
 
 class RecurrentNetwork(nn.Module):
-    """Maps (batch, rows, frames) to (batch, width), for any number of frames from `min_frames`."""
+    """The CRNN's body, which maps features, (batch, rows, frames), to an embedding, (batch, width).
+
+    It takes any number of frames from `min_frames` up.
+    """
 
     def __init__(self, rows: int = 30, frames: int = 1997, hidden: int = 64, dropout: float = 0.5) -> None:
         super().__init__()

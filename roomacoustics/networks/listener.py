@@ -10,7 +10,7 @@ _BANDS_PER_PATCH = 4
 
 
 class Listener(nn.Module):
-    """Maps `Features` of any length to an embedding, (batch, width).
+    """A network body that maps `Features` of any length to an embedding, (batch, width).
 
     Time runs along the height of 2-D convolutions throughout, since those are what CPUs run fastest.
     """
@@ -48,7 +48,8 @@ class Listener(nn.Module):
         steps = self.across_bands(maps.permute(0, 2, 3, 1).flatten(2)[:, :, None].permute(0, 3, 1, 2))
         echoes = self.echoes(features.echoes)
         for context, block in zip(self.contexts, self.over_time, strict=True):
-            # Each moment is judged against the whole clip: a slow fall is the room's only if no fall is faster.
+            # Each moment is judged against the whole clip, because a slow fall in level is the room's decay only if the
+            # clip has no faster one.
             steps = block(steps, context(steps.mean((2, 3)) + echoes)[:, :, None, None])
         attention, steps = (values[..., 0].mT.float() for values in (self.attention(steps), steps))
         return self.summary(torch.cat([(attention.softmax(1) * steps).sum(1), steps.mean(1), echoes.float()], 1))

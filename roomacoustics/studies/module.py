@@ -1,4 +1,4 @@
-"""How a `SoundNetwork` is set and trained, whatever it is asked."""
+"""The base LightningModule of every task that trains a `SoundNetwork`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,19 +13,20 @@ from roomacoustics.training.task import TaskModule
 
 
 class SoundModule(TaskModule):
-    """The settings of a network that is a `SoundNetwork` with a head.
+    """The base of models whose network is a `SoundNetwork` with a head.
 
     Args:
-        features: The front end.
-        channels: The filters of each of the small CNN's convolutions.
-        kernel: The height and width of their kernels.
-        dense: The widths of the dense layers after them.
-        backbone: Any timm network, in place of the small CNN.
-        pretrained: Start from the backbone's ImageNet weights.
+        features: The settings of the front end.
+        channels: The number of filters in each of the small CNN's convolutions.
+        kernel: The height and width of the small CNN's kernels.
+        dense: The widths of the small CNN's dense layers.
+        backbone: The name of a timm network to use in place of the small CNN.
+        pretrained: Whether to start from the backbone's ImageNet weights.
         dropout: The share of the embedding that training drops.
-        mask_share: Training blanks two spans of rows and two of frames, each of up to this share.
-        learning_rate: Adam's first rate under the plateau schedule, and its peak under the others.
-        schedule: `plateau`, `cosine`, `linear` or `timed`, as for the other models.
+        mask_share: The largest share of an axis that one mask covers. Training masks two spans of rows and two of
+            frames.
+        learning_rate: Adam's peak learning rate, or its first rate under the plateau schedule.
+        schedule: The learning rate's schedule: `plateau`, `cosine`, `linear` or `timed`.
     """
 
     def __init__(

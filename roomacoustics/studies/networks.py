@@ -1,4 +1,4 @@
-"""One network for every task of the sweeps: any representation, then a small CNN or an image network."""
+"""The network that every task of the sweeps shares: a front end, then a small CNN or an image network."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,10 @@ _MASKED_AXES = (2, 2, 3, 3)
 
 
 class SoundNetwork(nn.Module):
-    """Maps waveforms at 16 kHz, (batch, samples), to an embedding, (batch, width). `SoundModule` has its settings."""
+    """A network that maps 16 kHz waveforms, (batch, samples), to an embedding, (batch, width).
+
+    `SoundModule` documents its settings.
+    """
 
     def __init__(
         self,
@@ -30,7 +33,7 @@ class SoundNetwork(nn.Module):
         require(channels and min(*channels, *dense, kernel) > 0, "model.channels, kernel and dense must be 1 or more")
         require(0 <= dropout < 1 and 0 <= mask_share < 1, "model.dropout and mask_share must be from 0 to under 1")
         self.front_end = Representation(features)
-        # The epsilon is large, or the rows beyond a band limit would be blown up from next to nothing.
+        # The epsilon is large so that the nearly constant rows beyond a band limit are not amplified.
         self.standardise = nn.BatchNorm1d(self.front_end.rows, eps=0.1, affine=False)
         self.body = ImageNetwork(backbone) if backbone else SmallCNN(self.front_end.rows, channels, kernel, dense)
         self.dropout = nn.Dropout(dropout)
@@ -46,14 +49,14 @@ class SoundNetwork(nn.Module):
 
 
 class SmallCNN(nn.Module):
-    """Convolutions, each of which halves both axes, then the mean and the maximum over time, then dense layers."""
+    """A CNN whose layers each halve both axes. Dense layers then read the mean and the maximum over time."""
 
     def __init__(self, rows: int, channels: Sequence[int], kernel: int, dense: Sequence[int]) -> None:
         super().__init__()
         self.convolutions, self.dense, width = nn.Sequential(), nn.Sequential(), 1
         for filters in channels:
             convolution = nn.Conv2d(width, filters, kernel, padding=kernel // 2, bias=False)
-            # Pooling comes first, which spares the rest most of its work.
+            # Pooling comes first, which spares the normalisation and the activation most of their work.
             self.convolutions.extend([convolution, nn.MaxPool2d(2, ceil_mode=True), nn.BatchNorm2d(filters), nn.ReLU()])
             width, rows = filters, (rows + 1 - kernel % 2 + 1) // 2
         self.convolutions.to(memory_format=torch.channels_last)
@@ -69,7 +72,7 @@ class SmallCNN(nn.Module):
 
 
 class ImageNetwork(nn.Module):
-    """Any timm network. One that needs pictures of a fixed size gets the block stretched to it."""
+    """A timm network as a body. If it needs images of a fixed size, the features are stretched to that size."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -90,6 +93,7 @@ class ImageNetwork(nn.Module):
 
 
 def _create(name: str, pretrained: bool) -> Any:
-    from roomacoustics.networks.backbones import create_backbone  # Here, because timm takes seconds.
+    # The import is late because timm takes seconds to load.
+    from roomacoustics.networks.backbones import create_backbone
 
     return create_backbone(name, pretrained, in_chans=1)

@@ -1,4 +1,4 @@
-"""A room model on the sweeps' own network, so that rooms have the same axes as the other tasks."""
+"""A room model built on the sweeps' own network, so that it can be swept along the same axes as the other tasks."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +11,8 @@ from roomacoustics.studies.networks import SoundNetwork
 from roomacoustics.targets import C50, DRR, RT60, VOLUME, Target
 from roomacoustics.training.room import RoomModule
 
-# These are the centres and spreads on each target's scale. Volume's is wide, or its errors would drown the rest.
+# These are the centres and spreads on each target's scale. Volume's spread is wide so that its errors do not drown
+# those of the other targets.
 _STANDARDS = {RT60.name: (-0.15, 0.3), VOLUME.name: (2.5, 1.5), C50.name: (6.0, 7.0), DRR.name: (0.0, 7.0)}
 
 
@@ -32,6 +33,6 @@ class RoomProbeNetwork(RoomNetwork):
 
 
 class RoomProbe(SoundModule, RoomModule):
-    """Learns RT60, volume, C50 and DRR by default."""
+    """A room model on a `SoundNetwork`. By default it learns RT60, volume, C50 and DRR."""
 
     network_class = RoomProbeNetwork

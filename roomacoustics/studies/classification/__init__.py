@@ -1,1 +1,1 @@
-"""Commands, speakers, emotions and events: one classifier, and one manifest format."""
+"""Classifying commands, speakers, emotions and events, all with one classifier and one manifest format."""

@@ -25,7 +25,7 @@ from roomacoustics.studies.classification.manifest import FOLDS, Example
 from roomacoustics.studies.classification.windows import cut, window_starts
 
 _MAX_STRETCH_S = 3
-_OVERRUN_S = 0.1  # Rounded times, and codecs' padding, end a span a little beyond its file.
+_OVERRUN_S = 0.1  # Rounded times and codecs' padding can make a span end this far beyond its file.
 _CANDIDATES = 3
 
 
@@ -37,12 +37,12 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Excerpt:
-    """An example's samples."""
+    """The span of decoded audio that an example refers to."""
 
     example: Example
     stored: Stored
     content: str
-    """A hash of its file."""
+    """A hash of the content of the example's file."""
     start: int
     end: int
 
@@ -52,11 +52,11 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class Variation:
-    """What training does to each clip, so that a few examples go further.
+    """The random changes that training makes to each clip, so that a few examples go further.
 
     Args:
-        shift_share: A clip may reach this share of its length beyond its example.
-        speed_change: Play up to this share faster or slower.
+        shift_share: The share of its length by which a clip may reach beyond its example.
+        speed_change: The largest share by which a clip is played faster or slower.
         noise_share: The share of clips that get white noise, at 10 to 40 dB SNR.
     """
 
@@ -77,14 +77,14 @@ def files_of(examples: Sequence[Example]) -> list[Entry]:
 
 
 def load_excerpts(examples: Sequence[Example]) -> dict[Example, Excerpt]:
-    """Each file is decoded once, into the cache, however many rows it has."""
+    """Load each example's audio. A file is decoded into the cache once, however many rows it has."""
     files = files_of(examples)
     contents = zip(file_bank("examples", files, _decode), content_digests(files), strict=True)
     decoded = dict(zip((file.path for file in files), contents, strict=True))
     excerpts = {
         each: Excerpt(each, *decoded[each.path], *_span(each, decoded[each.path][0].length)) for each in examples
     }
-    # Not refused, since public collections have a few.
+    # Silent files are left out and not refused, because public collections have a few.
     if silent := [each for each, excerpt in excerpts.items() if not excerpt.stored.labels["peak"]]:
         say(f"Leaving out silent files, in {len(silent)} rows in all. The first is {silent[0].place}.")
         excerpts = {each: excerpt for each, excerpt in excerpts.items() if excerpt.stored.labels["peak"]}
@@ -111,7 +111,7 @@ class _Clips(Dataset):
 
 
 class ScoredClips(_Clips):
-    """Every window of every example."""
+    """The clips for scoring, which are every window of every example."""
 
     def __init__(
         self, excerpts: Sequence[Excerpt], label_numbers: Mapping[str, int], clip_s: float, hop_s: float
@@ -132,7 +132,10 @@ class ScoredClips(_Clips):
 
 
 class TrainingClips(_Clips):
-    """An endless stream in which every label is as frequent. A clip is a pure function of the seed and its number."""
+    """An endless stream of training clips in which all labels are equally frequent.
+
+    A clip is a pure function of the seed and its number.
+    """
 
     def __init__(
         self,
@@ -170,7 +173,7 @@ class TrainingClips(_Clips):
         return excerpt, clip
 
     def _draw_window(self, signal: np.ndarray, length: int, rng: np.random.Generator) -> np.ndarray:
-        """A loud one is likelier: the silence between two barks is no dog."""
+        """Draw a window of the signal, favouring loud ones, since a quiet one may miss the labelled sound."""
         spare, reach = len(signal) - length, round(self.variation.shift_share * length)
         first, last = (0, spare) if spare >= 0 else (spare // 2, spare // 2)
         starts = rng.integers(first - reach, last + reach + 1, _CANDIDATES if spare > reach else 1)
@@ -184,7 +187,7 @@ def _rms(clip: np.ndarray) -> float:
 
 
 def _decode(entry: Entry) -> Signal:
-    """As `classify` does, so that both hear the same."""
+    """Decode a file in the same way as `classify`, so that training and classifying hear the same signal."""
 
     def collect(stream: Iterable[np.ndarray]) -> np.ndarray:
         blocks, samples = [], 0
@@ -209,7 +212,7 @@ def _span(example: Example, samples: int) -> tuple[int, int]:
 
 
 def _refuse_audio_in_two_folds(excerpts: list[Excerpt]) -> None:
-    """By content, so that a copy under another name is found too."""
+    """Refuse audio that is in two folds. Files are compared by content, so a renamed copy is found too."""
     ordered = sorted(excerpts, key=lambda excerpt: (excerpt.content, excerpt.start))
     for _, of_one_file in itertools.groupby(ordered, lambda excerpt: excerpt.content):
         functools.reduce(_reaching_further, of_one_file)

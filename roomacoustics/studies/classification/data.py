@@ -26,21 +26,22 @@ from roomacoustics.studies.classification.model import require_windows
 
 
 class ClassDataModule(StreamDataModule):
-    """Clips of the examples in a manifest.
+    """A data module that cuts clips from the examples in a manifest.
 
     Args:
         root: The folder of the manifest, or the manifest itself.
-        manifest: Its name in that folder. A corpus's speech.csv gives the task of telling its speakers.
-        fold: The fold to test on; by default the first. The next one validates, and the others train.
-            `all` scores every row of a manifest that is new to the model.
-        batch_size: Clips in each step of each process.
-        clips_per_epoch: Training clips between validations.
-        clip_s: How much the network hears at once.
-        hop_s: The step between the clips that vote on an example; by default half a clip.
-        variation: What training clips get.
+        manifest: The manifest's name in that folder. With a corpus's speech.csv, the task is to tell its speakers
+            apart.
+        fold: The fold to test on, which is the first by default. The next fold is for validation, and the others are
+            for training. `all` scores every row of a manifest that is new to the model.
+        batch_size: The number of clips in each step of each process.
+        clips_per_epoch: The number of training clips between validations.
+        clip_s: The length of audio that the network hears at once.
+        hop_s: The step between the clips that vote on an example. By default it is half a clip.
+        variation: The random changes that training makes to each clip.
         chain: The band and the bit depth that every clip of every split passes through last.
-        workers: Loader processes. By default up to 8 beside a GPU, and none on a CPU.
-        seed: The seed of the training stream; by default the run's.
+        workers: The number of loader processes. By default there are up to 8 beside a GPU, and none on a CPU.
+        seed: The seed of the training stream. By default it is the run's seed.
     """
 
     validation_settings = ("root", "manifest", "fold", "clip_s", "hop_s", "chain")
@@ -113,7 +114,7 @@ class ClassDataModule(StreamDataModule):
         return f"{example.label}, {example.path.name}"
 
     def state_dict(self) -> dict[str, Any]:
-        """Give the usual state, and all that `classify` needs beside the weights."""
+        """Return the base class's state, plus everything that `classify` needs besides the weights."""
         windows = {"clip_s": self.clip_s, "hop_s": self.hop_s, "chain": asdict(self.chain)}
         return {**super().state_dict(), "validated_on": sorted(self.validated_on), "labels": self.labels, **windows}
 

@@ -23,7 +23,7 @@ _EMOTIONS = {
     "T": "sadness",
     "N": "neutral",
 }
-# A man and a woman in each.
+# Each fold has one man and one woman.
 _EMODB_FOLDS = (("03", "08"), ("10", "09"), ("11", "13"), ("12", "14"), ("15", "16"))
 
 
@@ -32,7 +32,7 @@ class Labelled(NamedTuple):
     label: str
     group: str
     fold: int | None = None
-    """None leaves it to be dealt."""
+    """The fold that the collection gives the file. If it is None, `deal_folds` chooses one."""
 
 
 @dataclass(frozen=True)
@@ -44,15 +44,16 @@ class Importer:
     credit: str
 
     def write_manifest(self, folder: Path, root: Path) -> int:
-        """Gives the number of rows. A manifest that is there already is never changed."""
+        """Write the collection's manifest and return its number of rows. An existing manifest is never changed."""
         found = list(self.find(folder.resolve())) if folder.is_dir() else []
         by_content: dict[str, Labelled] = {}
         for each in with_progress(found, "Reading", len(found)):
-            by_content.setdefault(hash_file(each.path), each)  # A copy could fall in another fold.
+            # Copies of a file are skipped, because one could fall in another fold.
+            by_content.setdefault(hash_file(each.path), each)
         files = list(by_content.values())
         if not files:
             raise UserError(f"{folder}: holds no files such as {self.example}; give the unpacked collection")
-        # Some of ESC-50's source clips are in two of its folds, and stay in the first here.
+        # Some of ESC-50's source clips are in two of its folds. Each is kept in the first of them.
         folds = {each.group: each.fold for each in reversed(files) if each.fold}
         spare = [fold for fold in range(1, FOLDS + 1) if fold not in folds.values()]
         folds |= deal_folds({each.group: each.label for each in files if each.group not in folds}, spare)
@@ -77,7 +78,7 @@ class Importer:
 
 
 def _commands(folder: Path) -> Iterator[Labelled]:
-    """Its own test and validation lists become folds 1 and 2, which are the default split."""
+    """Find the files of Speech Commands. Its test and validation lists become folds 1 and 2, the default split."""
     fold_of_file = {
         name: fold
         for fold, listing in enumerate(("testing_list.txt", "validation_list.txt"), 1)
@@ -107,7 +108,7 @@ def _emotion(folder: Path) -> Iterator[Labelled]:
 
 
 def _speakers(folder: Path) -> Iterator[Labelled]:
-    """By utterance: most readers have too few chapters for five folds."""
+    """Find LibriSpeech's files. Each utterance is its own group, as most readers have too few chapters for 5 folds."""
     for found in LIBRISPEECH.find(folder):
         yield Labelled(found.path, found.group, found.path.stem)
 

@@ -11,7 +11,7 @@ _GROUP, _AUDIO = "group", "audio"
 
 
 def fingerprints(excerpts: Iterable[Excerpt]) -> Iterator[str]:
-    """The strings by which a checkpoint records each excerpt's group, file and span."""
+    """Yield the strings by which a checkpoint records each excerpt's group, file and span."""
     for excerpt in excerpts:
         yield f"{_GROUP} {group_key(excerpt.example.group)}"
         yield f"{_AUDIO} {excerpt.content} {excerpt.start} {excerpt.end}"

@@ -27,15 +27,18 @@ class Example:
     group: str
     fold: int
     place: str
-    """The manifest and row, for messages."""
+    """The manifest and the row that the example comes from, for use in messages."""
     start_s: float = 0.0
     end_s: float = math.inf
     is_stretch: bool = False
-    """Whether it is the fifth of the recording that its fold number picks. That span is known only after decoding."""
+    """Whether the example is one of five stretches of its recording, picked by its fold number.
+
+    The stretch's span is known only after decoding.
+    """
 
 
 def read_examples(path: Path) -> list[Example]:
-    """The manifest's examples. For a corpus folder's speech.csv, the labels are the speakers."""
+    """Read a manifest's examples. For a corpus folder's speech.csv, the labels are the speakers."""
     if path.name == SPEECH.file_name and not any(row["label"] for row in read_table(path, ["path"])):
         examples = _speaker_stretches(path)
     else:
@@ -53,7 +56,7 @@ def read_examples(path: Path) -> list[Example]:
 
 
 def split_examples(path: Path, test_fold: int | None) -> dict[str, list[Example]]:
-    """The examples of each split: one fold is for testing, the next for validation and the others for training."""
+    """Return each split's examples. One fold is for testing, the next for validation and the others for training."""
     examples = read_examples(path)
     folds = sorted({example.fold for example in examples})
     if len(folds) < 3:
@@ -75,13 +78,13 @@ def split_examples(path: Path, test_fold: int | None) -> dict[str, list[Example]
 
 
 def deal_folds(label_of_group: Mapping[str, str], folds: Sequence[int] = range(1, FOLDS + 1)) -> dict[str, int]:
-    """Give the groups to the folds in turn, one label after another, so that each fold gets its share of each."""
+    """Deal the groups to the folds in turn, label by label, so that each fold gets its share of every label."""
     shuffled = sorted(label_of_group, key=lambda group: (group_key(label_of_group[group]), digest(group_key(group))))
     return dict(zip(shuffled, itertools.cycle(folds)))
 
 
 def _speaker_stretches(path: Path) -> list[Example]:
-    # Speakers that a model told apart would only show how like that model the classifier is.
+    # Speakers that a model labelled are left out, because a score on them would only show agreement with that model.
     rows = [
         row for row in read_table(path, SPEECH.required_columns) if row["speaker_label"].casefold() != "model-labelled"
     ]
@@ -95,7 +98,7 @@ def _speaker_stretches(path: Path) -> list[Example]:
 
 
 def _spellings(rows: Sequence[Row], column: str) -> list[str]:
-    """Each row's cell as it is most often spelt: 'Dog' and 'dog' are one label."""
+    """Return each row's cell in its commonest spelling, so that 'Dog' and 'dog' are one label."""
     usual = {group_key(text): text for text, _ in reversed(Counter(row[column] for row in rows).most_common())}
     return [usual[group_key(row[column])] for row in rows]
 

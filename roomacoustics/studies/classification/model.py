@@ -1,4 +1,4 @@
-"""A trained classifier, its model folder, and what it says of a recording. It needs no Lightning."""
+"""A trained classifier, which loads from a model folder and labels recordings without Lightning."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -32,7 +32,10 @@ def require_windows(clip_s: float, hop_s: float) -> None:
 
 
 class ClassifierNetwork(nn.Module):
-    """Maps clips at 16 kHz, (batch, samples), to votes: probabilities times the clip's level, so silence has no say."""
+    """A network that maps 16 kHz clips, (batch, samples), to a vote for each label.
+
+    A vote is the label's probability times the clip's level, so silent clips count for nothing.
+    """
 
     def __init__(self, body: SoundNetwork) -> None:
         super().__init__()
@@ -66,7 +69,7 @@ class SoundClassifier:
 
     @torch.inference_mode()
     def classify(self, name: object, blocks: Iterable[np.ndarray]) -> dict[str, float]:
-        """Give each label's probability for one channel at 16 kHz, the likeliest first."""
+        """Return each label's probability for one channel at 16 kHz, with the likeliest label first."""
         total, samples, has_sound = torch.zeros(len(self.labels), dtype=torch.float64), 0, False
 
         def counted(block: np.ndarray) -> np.ndarray:

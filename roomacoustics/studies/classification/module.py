@@ -1,4 +1,4 @@
-"""How a classifier is trained and scored."""
+"""The LightningModule that trains and scores a classifier."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,7 +25,7 @@ _LABEL_SMOOTHING = 0.1
 
 
 class Classifier(SoundModule):
-    """Maps waveforms at 16 kHz, (batch, samples), to each label's votes. The labels are those of the manifest."""
+    """A model that maps 16 kHz waveforms, (batch, samples), to a vote for each label in the manifest."""
 
     network_class = ClassifierNetwork
     data_class = ClassDataModule

@@ -20,7 +20,7 @@ _MAX_WRITTEN_COUNTS = 12
 
 
 class Verdicts:
-    """What the clips of each example say together."""
+    """The classifier's answer for each example, which comes from adding up the votes of the example's clips."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""The perceived quality of coded audio, learnt from ViSQOL."""
+"""A model of the perceived quality of coded audio, which learns from ViSQOL's scores."""
 
 RATE_HZ = 48_000
 EXCERPT_S = 8

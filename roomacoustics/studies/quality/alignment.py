@@ -1,4 +1,4 @@
-"""Finding a degraded recording's delay, or that it is no version of its reference."""
+"""Finding a degraded recording's delay from its reference, or finding that the two are unrelated."""
 
 import math
 
@@ -23,7 +23,7 @@ _MIN_LIKENESS = 0.5  # Unrelated excerpts reach about 0.3, and Opus at 8 kbit/s 
 
 
 def align(reference: Reader, degraded: Reader) -> int:
-    """Brings both to the start of what they have in common, and gives the delay in samples."""
+    """Move both readers to the start of what they have in common, and return the delay in samples."""
     readers = (reference, degraded)
     for reader in readers:
         if len(reader.peek(MIN_S * RATE_HZ)) < MIN_S * RATE_HZ:
@@ -34,14 +34,14 @@ def align(reference: Reader, degraded: Reader) -> int:
     if likeness < _MIN_LIKENESS:
         cause = f"{degraded.name} does not match {reference.name} at any delay up to {MAX_DELAY_S} s"
         raise AudioError(cause, "unrelated")
-    # From the very start: an opening that could not be matched may be the worst part.
+    # Scoring begins at the very start, because an opening that could not be matched may be the worst part.
     reference.seek(max(-delay, 0))
     degraded.seek(max(delay, 0))
     return delay
 
 
 def follow(reference: Reader, degraded: Reader) -> None:
-    """Makes up for a lost packet or a drifting clock."""
+    """Realign the readers if a lost packet or a drifting clock has moved them apart."""
     first, second = reference.peek(2 * RATE_HZ), degraded.peek(2 * RATE_HZ)
     if min(len(first), len(second)) >= RATE_HZ:
         slip = _best_lag(first, second, _SLIP_REACH)
@@ -51,8 +51,8 @@ def follow(reference: Reader, degraded: Reader) -> None:
 
 
 def find_delay(reference: np.ndarray, degraded: np.ndarray) -> tuple[int, float]:
-    """How many samples late the degraded signal is, and how alike the two are then, from 0 to 1."""
-    # Roughly at a low rate, then exactly on the loudest second: a tenth of the work of one full search.
+    """Return the degraded signal's delay in samples, and how alike the signals are at that delay, from 0 to 1."""
+    # A rough search at a low rate, then an exact one on the loudest second, takes a tenth of the work of a full search.
     rough = _POOL * _best_lag(_pooled(reference), _pooled(degraded), MAX_DELAY_S * RATE_HZ // _POOL)
     first, second = _overlap(reference, degraded, rough)
     starts = range(0, max(len(first) - RATE_HZ, 0) + 1, RATE_HZ)
@@ -60,25 +60,29 @@ def find_delay(reference: np.ndarray, degraded: np.ndarray) -> tuple[int, float]
     delay = rough + _best_lag(first[start : start + RATE_HZ], second[start : start + RATE_HZ], _FINE_REACH)
     if (likeness := _correlation(*_overlap(reference, degraded, delay))) >= _MIN_LIKENESS:
         return delay, likeness
-    # A filter may have removed the strongest sounds, or turned their phase. So let every frequency count alike.
+    # A filter may have removed the strongest sounds or turned their phase, so the second try weighs every frequency
+    # alike.
     delay = _best_lag(_whitened(reference), _whitened(degraded), MAX_DELAY_S * RATE_HZ)
     first, second = _overlap(reference, degraded, delay)
     count = max(len(first) // (2 * RATE_HZ), 2)
-    # The second best stretch, since any two clicks agree.
+    # The second best stretch decides, because any two clicks would agree in one stretch.
     return delay, sorted(map(_best_coherence, np.array_split(first, count), np.array_split(second, count)))[-2]
 
 
 def _skip_silence(reader: Reader) -> None:
     while len(second := reader.peek(RATE_HZ)) and second.std() <= _SILENT_RMS:
         if len(rest := reader.peek(2 * RATE_HZ)) < 2 * RATE_HZ and rest.std() > _SILENT_RMS:
-            return  # Enough must be left to match.
+            return  # Enough of the signal must be left to match.
         reader.take(RATE_HZ)
     if not len(second):
         raise AudioError(f"{reader.name} is silent, or its channels cancel", "silent")
 
 
 def _search_both_ways(reference: Reader, degraded: Reader) -> list[tuple[int, float]]:
-    """The longer silence may have been put in front, or may stand where the other has sound."""
+    """Search twice for the delay between recordings that open with silences of different lengths.
+
+    The longer silence may have been added in front, or may have replaced sound that the other recording has.
+    """
     start = max(reference.taken, degraded.taken)
     added = _search(reference, degraded)
     for reader in (reference, degraded):
@@ -87,7 +91,7 @@ def _search_both_ways(reference: Reader, degraded: Reader) -> list[tuple[int, fl
 
 
 def _search(reference: Reader, degraded: Reader) -> tuple[int, float]:
-    """Goes on through the recordings while they do not match."""
+    """Return the delay and the likeness of the first stretch that matches, or zeros if none of the first few does."""
     for _ in range(_MAX_HEADS):
         first, second = reference.peek(_HEAD_SAMPLES), degraded.peek(_HEAD_SAMPLES)
         if min(len(first), len(second)) < MIN_S * RATE_HZ:
@@ -106,8 +110,8 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def _best_coherence(first: np.ndarray, second: np.ndarray) -> float:
-    """How steady the phase difference is in the best band."""
-    window = np.hanning(len(first))  # Or any two signals would agree through their cut ends.
+    """Return how steady the signals' phase difference is, from 0 to 1, in the band where it is steadiest."""
+    window = np.hanning(len(first))  # Without a window, any two signals would agree through their cut ends.
     spectra = [scipy.fft.rfft(signal * window) for signal in (first, second)]
     phasors = np.exp(1j * np.angle(spectra[1] * spectra[0].conj())) * (spectra[0] * spectra[1] != 0)
     bands = np.array_split(phasors, max(len(phasors) // _COHERENCE_BINS, 1))
@@ -115,7 +119,10 @@ def _best_coherence(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def _best_lag(first: np.ndarray, second: np.ndarray, reach: int) -> int:
-    """In either polarity, and leaving half of the shorter signal in common."""
+    """Return the lag of `second`, up to `reach` samples either way, at which the signals correlate best.
+
+    Either polarity counts, and the signals must overlap by half of the shorter one.
+    """
     least = min(len(first), len(second)) // 2
     early, late = min(reach, len(first) - least - 1), min(reach, len(second) - least - 1)
     size = scipy.fft.next_fast_len(max(len(first) + late, len(second) + early), real=True)

@@ -17,9 +17,9 @@ from roomacoustics.studies.quality.signals import Reader, open_reader
 class Assessment:
     mos: float
     seconds: float
-    """This much of the two recordings was scored."""
+    """The length of the part of the two recordings that was scored."""
     delay_s: float
-    """The degraded recording lags this far behind the reference at its start."""
+    """The time by which the degraded recording lags behind the reference at its start."""
     notes: list[str]
 
 
@@ -38,7 +38,7 @@ def assess(network: QualityNetwork, reference: Reader, degraded: Reader) -> Asse
     samples, summed, energies = 0, torch.zeros(1), torch.zeros(2, 1, dtype=torch.float64)
     while (length := _next_window(reference, degraded, is_first=not samples)) >= MIN_S * RATE_HZ:
         powers = [network.front_end(torch.from_numpy(each.take(length))[None]) for each in (reference, degraded)]
-        # Levels are matched over all that has been heard, or a window of silence would hide the noise in it.
+        # Levels are matched over all the audio so far. Matching a silent window alone would scale its noise away.
         energies += torch.stack([energy(each) for each in powers])
         summed = summed + length * network.summarise(powers[0], powers[1], matching_gain(*energies).float())
         samples += length

@@ -1,4 +1,4 @@
-"""Small changes to a degraded signal that raise its score."""
+"""Adversarial attacks, which are small changes to a degraded signal that raise its score."""
 
 from dataclasses import dataclass
 
@@ -11,14 +11,14 @@ from roomacoustics.studies.quality.network import QualityNetwork
 
 @dataclass(frozen=True)
 class Attack:
-    """Projected gradient ascent on the waveform.
+    """The settings of an attack by projected gradient ascent on the waveform.
 
     Args:
-        level_db: No sample may change by more than this, relative to the degraded signal's RMS.
-        training_share: The share of each training batch that is attacked too, and must keep its label.
-        training_steps: The steps of those attacks.
-        scored_pairs: How many pairs `validate` and `test` attack, to report the rise.
-        scored_steps: The steps of those attacks.
+        level_db: The largest change to any sample, relative to the degraded signal's RMS.
+        training_share: The share of each training batch that is also shown attacked, with its label unchanged.
+        training_steps: The number of gradient steps in an attack during training.
+        scored_pairs: The number of pairs that `validate` and `test` attack, to report how far the score rises.
+        scored_steps: The number of gradient steps in an attack during `validate` and `test`.
     """
 
     level_db: float = -60.0
@@ -43,7 +43,7 @@ class Attack:
                 change.requires_grad_()
                 mos = network.from_powers(reference_powers, network.front_end(degraded + change))
                 (slope,) = torch.autograd.grad(mos.sum(), change)
-                # Ever shorter steps, which add up to about twice the bound.
+                # The steps get ever shorter, and add up to about twice the bound.
                 length = 4 * bound * (steps - step) / (steps * (steps + 1))
                 change = (change.detach() + length * slope.sign()).clamp(-bound, bound)
         return degraded + change

@@ -12,7 +12,7 @@ from roomacoustics.errors import UserError
 from roomacoustics.studies.quality import RATE_HZ
 
 HE_AAC = "he_aac"
-# Each codec's bit rates in kbit/s. The paper has HE-AAC's, and AAC-LC's from 64.
+# These are each codec's bit rates in kbit/s. The paper uses those of HE-AAC, and those of AAC-LC from 64 up.
 USUAL = {
     HE_AAC: (16, 20, 24, 32, 48),
     "aac_lc": (16, 24, 32, 48, 64, 96, 128),
@@ -24,8 +24,8 @@ USUAL = {
 }
 LADDERS = {**USUAL, "mp2": (32, 64, 96), "ac3": (32, 64, 96), "wma": (32, 64)}
 LADDERS |= {f"noise_{snr_db}": (None,) for snr_db in (15, 30, 45)}
-"""With those that must be asked for: encoders to keep unseen, and white noise at an SNR in dB."""
-# The encoder, and its container as FFmpeg names it for writing and for reading.
+"""All conditions, including those that must be asked for: encoders kept out of training, and noise at an SNR in dB."""
+# Each codec has FFmpeg's names for its encoder, for its container when writing, and for its container when reading.
 _ENCODERS = {
     "aac_lc": ("aac", "adts", "aac"),
     "opus": ("libopus", "ogg", "ogg"),
@@ -45,7 +45,7 @@ class Condition(NamedTuple):
         return f"{self.codec}_{self.kbit_per_s}" if self.kbit_per_s else self.codec
 
     def apply(self, signal: np.ndarray) -> np.ndarray:
-        """With the codec's delay and padding."""
+        """Return the degraded signal, which still has the codec's delay and padding."""
         if self.codec == "identical":
             return signal
         if self.codec.startswith("noise"):
@@ -61,7 +61,7 @@ class Condition(NamedTuple):
 
 
 def has_he_aac() -> bool:
-    """PyAV's FFmpeg cannot encode it, but the user's own may."""
+    """Tell whether the user's own ffmpeg can encode HE-AAC, which the FFmpeg inside PyAV cannot."""
     if not shutil.which("ffmpeg"):
         return False
     return b"libfdk_aac" in subprocess.run(["ffmpeg", "-hide_banner", "-encoders"], capture_output=True).stdout

@@ -30,16 +30,16 @@ from roomacoustics.studies.quality.manifest import PAIRS, Pair, read_pairs
 
 class Batch(NamedTuple):
     reference: Tensor
-    """Both signals come as `BandPowers` from the cache, since those cost ten times what the network does."""
+    """The references as cached `BandPowers`, like `degraded`. Computing those costs ten times what the network does."""
     degraded: Tensor
     labels: Tensor
     numbers: Tensor
     audio: Tensor | None
-    """The degraded waveforms of the first few pairs, to attack."""
+    """The degraded waveforms of the batch's first few pairs, which adversarial training attacks."""
 
 
 class PairDataset(Dataset):
-    """The pairs of one split. Given a seed, they form an endless stream in which each is as frequent as any other."""
+    """The pairs of one split. Given a seed, they form an endless shuffled stream in which all are equally frequent."""
 
     clip_samples = EXCERPT_SAMPLES
 
@@ -73,14 +73,14 @@ class PairDataset(Dataset):
 
 
 class PairDataModule(StreamDataModule):
-    """References and coded versions of them. An epoch is one pass over the training pairs.
+    """A data module of references and their coded versions. An epoch is one pass over the training pairs.
 
     Args:
         root: A folder that `roomacoustics data pairs` wrote.
-        batch_size: Pairs in each step of each process.
-        attack: Adversarial training and scoring. By default, none.
-        workers: Loader processes. By default up to 8 beside a GPU, and none on a CPU.
-        seed: The seed of the training order; by default the run's.
+        batch_size: The number of pairs in each step of each process.
+        attack: The settings of adversarial training and scoring, both of which are off by default.
+        workers: The number of loader processes. By default there are up to 8 beside a GPU, and none on a CPU.
+        seed: The seed of the training order. By default it is the run's seed.
     """
 
     validation_settings = ("root",)

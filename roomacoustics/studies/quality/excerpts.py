@@ -1,4 +1,7 @@
-"""The stored excerpts of a folder of pairs. Training reads them without PyAV, and labelling without Lightning."""
+"""Reading the stored excerpts of a folder of pairs.
+
+This module stands apart so that training can use it without PyAV, and labelling without Lightning.
+"""
 
 from pathlib import Path
 

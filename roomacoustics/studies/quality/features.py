@@ -12,8 +12,8 @@ BANDS = 32
 MAPS = 4
 _WINDOW, _HOP = 3840, 960
 _LOWEST_HZ = 50
-_FRAMES_AT_ONCE = 64  # They then stay in a core's cache.
-# ViSQOL's own scale and constants: a level is 10 log10 of an amplitude, with a floor at -45.
+_FRAMES_AT_ONCE = 64  # This many frames fit in a core's cache.
+# The scale and the constants are ViSQOL's: a level is 10 log10 of an amplitude, with a floor at -45.
 _POWER_FLOOR = 1e-9
 _LEVEL_CONSTANT, _STRUCTURE_CONSTANT = 1e-4, 4.5e-4
 _NEIGHBOUR_WEIGHTS = (0.1064, 0.7872, 0.1064)
@@ -21,7 +21,10 @@ _TINY = 1e-8
 
 
 class BandPowers(nn.Module):
-    """Waveforms at 48 kHz, (batch, samples), to (batch, 33, frames): each band's power, then the whole's."""
+    """A front end that maps 48 kHz waveforms, (batch, samples), to powers, (batch, 33, frames).
+
+    The first 32 rows are the Gammatone bands' powers, and the last is the power of the whole spectrum.
+    """
 
     window: Tensor
     weights: Tensor
@@ -29,7 +32,8 @@ class BandPowers(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         gains = band_gains(RATE_HZ, _WINDOW, BANDS, _LOWEST_HZ, RATE_HZ / 2) ** 2
-        weights = torch.cat([gains.where(gains > 1e-14, 0), torch.ones_like(gains[:1])])  # Subnormals are slow.
+        # Tiny gains are set to zero, because subnormal numbers are slow.
+        weights = torch.cat([gains.where(gains > 1e-14, 0), torch.ones_like(gains[:1])])
         self.register_buffer("window", torch.hann_window(_WINDOW, periodic=False), False)
         self.register_buffer("weights", (2 * weights / _WINDOW**2).T.float().contiguous(), False)
 
@@ -43,9 +47,9 @@ def energy(powers: Tensor) -> Tensor:
 
 
 def difference_maps(reference: Tensor, degraded: Tensor, gain: Tensor) -> Tensor:
-    """(batch, 4, bands, frames): both spectrograms, their difference, and how unlike they are locally, from 0.
+    """Return four maps, (batch, 4, bands, frames): both spectrograms, their difference and their local unlikeness.
 
-    `gain` brings the degraded powers to the reference's level.
+    `gain` brings the degraded powers to the reference's level. The unlikeness is 0 where the two agree.
     """
     powers = torch.stack([reference, degraded * gain[:, None, None]], 1)[:, :, :BANDS]
     levels = 5 * powers.clamp_min(_POWER_FLOOR).log10()
@@ -55,9 +59,9 @@ def difference_maps(reference: Tensor, degraded: Tensor, gain: Tensor) -> Tensor
 
 
 def _unlikeness(levels: Tensor) -> Tensor:
-    """One less the structural similarity of each point's 3 x 3 neighbourhood, in mean and in shape."""
+    """Return 1 minus the structural similarity, in mean and in shape, of each point's 3 x 3 neighbourhood."""
     padded, (bands, frames) = functional.pad(levels, (1, 1, 1, 1), "replicate"), levels.shape[2:]
-    # Moments about each point's own level, since those about zero would cancel in float32.
+    # Moments are taken about each point's own level, because moments about zero would cancel in float32.
     shift, square, product = (torch.zeros_like(each) for each in (levels, levels, levels[:, 0]))
     for row, row_weight in enumerate(_NEIGHBOUR_WEIGHTS):
         for column, column_weight in enumerate(_NEIGHBOUR_WEIGHTS):

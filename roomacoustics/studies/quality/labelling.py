@@ -30,18 +30,19 @@ from roomacoustics.studies.quality.signals import open_reader
 
 REFERENCES = Manifest("clips", "group", "artist or speaker")
 _MIN_RMS = 1e-3
-_MAX_PEAK = 0.7  # Codecs overshoot.
+_MAX_PEAK = 0.7  # Codecs overshoot, so references need this headroom.
 _MAX_CUT_DB = 24
 
 
 @dataclass(frozen=True)
 class Labeller:
-    """
+    """A maker of labelled pairs from a folder of references.
+
     Args:
-        root: The folder of pairs.
-        conditions: What every excerpt of the test split gets.
-        excerpts: The most from each file.
-        drawn: How many of the conditions an excerpt of another split gets; None gives all.
+        root: The folder of pairs to write to.
+        conditions: The degradations to apply. Every excerpt of the test split gets all of them.
+        excerpts: The largest number of excerpts to take from each file. None takes all.
+        drawn: The number of conditions that an excerpt outside the test split gets. None gives it all.
     """
 
     root: Path
@@ -50,7 +51,7 @@ class Labeller:
     drawn: int | None
 
     def label_folder(self, folder: Path) -> list[str]:
-        """Adds the pairs that `root` lacks. Gives a message for each file that has failed."""
+        """Add the pairs that `root` lacks for the references in `folder`. Return a message for each failed file."""
         if not importlib.util.find_spec("visqol"):
             raise UserError("labelling needs ViSQOL; install it with `pip install 'roomacoustics[quality]'`")
         known = read_entries(self.root, PAIRS) if (self.root / PAIRS.file_name).exists() else []
@@ -60,7 +61,8 @@ class Labeller:
             if entry.path.is_file():
                 key = hash_file(entry.path)[:16]
                 entry = replace(entry, split=splits.get(group_key(entry.group), entry.split))
-                jobs.setdefault(key, (entry, key, set()))  # A copy could fall in another split.
+                # Copies of a file are skipped, because one could fall in another split.
+                jobs.setdefault(key, (entry, key, set()))
             else:
                 raise UserError(f"{entry.place}: {entry.path} is missing; fix the path or remove the row")
         for name in done:
@@ -98,14 +100,16 @@ class Labeller:
 
     def _label_excerpt(self, entry: Entry, name: str, excerpt: np.ndarray, done: set[str]) -> None:
         rng = np.random.default_rng(int(digest(name), 16))
-        # ViSQOL has an absolute floor, so the model must meet quiet audio too.
+        # ViSQOL has an absolute floor on levels, so some training references are turned down to show the model that.
         cut_db = max(rng.uniform(-_MAX_CUT_DB, _MAX_CUT_DB), 0) * (entry.split == "train")
         reference = _as_stored(excerpt * min(_MAX_PEAK / np.abs(excerpt).max(), 1) * 10 ** (-cut_db / 20))
         if (stored := self.root / "references" / f"{name}.flac").exists():
-            reference = read_excerpt(stored)  # Its split may have been edited, and its labels must hold.
+            # A stored reference is kept: its split may have been edited since, and its labels must stay true.
+            reference = read_excerpt(stored)
         conditions = sorted(self.conditions, key=lambda condition: digest([name, condition.name]))
         wanted = conditions[: None if entry.split == "test" else self.drawn]
-        source_id = "s" + hashlib.sha256(excerpt.tobytes()).hexdigest()[:16]  # The same in any lossless format.
+        # The samples are hashed, so the ID is the same in any lossless format.
+        source_id = "s" + hashlib.sha256(excerpt.tobytes()).hexdigest()[:16]
         rows: list[dict[str, str | float | None]] = []
         for condition in (condition for condition in wanted if f"{name}_{condition.name}" not in done):
             degraded = _as_stored(_aligned(reference, condition.apply(reference)))
@@ -150,5 +154,5 @@ def _aligned(reference: np.ndarray, degraded: np.ndarray) -> np.ndarray:
 
 
 def _as_stored(signal: np.ndarray) -> np.ndarray:
-    """In 16 bits, so that the label is that of the files."""
+    """Round a signal to 16 bits, so that ViSQOL labels exactly what the files will hold."""
     return (np.rint(signal * 2**15).clip(-(2**15), 2**15 - 1) / 2**15).astype(np.float32)

@@ -19,7 +19,7 @@ class Pair:
 
 
 def read_pairs(root: Path) -> list[Pair]:
-    """The folder's pairs, sorted so that the order of the rows cannot change a result."""
+    """Read a folder's pairs, and sort them so that the order of the rows cannot change a result."""
     rows = read_table(root / PAIRS.file_name, [*PAIRS.required_columns, "reference", "mos"])
     pairs, mark = [], decimal_mark(rows, ["mos"])
     for row, degraded in zip(rows, read_entries(root, PAIRS), strict=True):

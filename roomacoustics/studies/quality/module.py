@@ -1,4 +1,4 @@
-"""How the quality network is trained and scored."""
+"""The LightningModule that trains and scores the quality network."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,16 +21,16 @@ from roomacoustics.training.task import TaskModule
 
 
 class Quality(TaskModule):
-    """Predicts ViSQOL's audio-mode MOS from a reference and a degraded signal.
+    """A model that predicts ViSQOL's audio-mode mean opinion score (MOS) from a reference and a degraded signal.
 
     Args:
-        channels: The filters of each convolution.
-        attention: Self-attention over time, after the convolutions.
-        excitation: Squeeze-and-excitation, after each convolution.
+        channels: The number of filters in each convolution.
+        attention: Whether self-attention over time follows the convolutions.
+        excitation: Whether a squeeze-and-excitation block follows each convolution.
         dropout: The share of the convolutions' summary that training drops.
-        learning_rate: Adam's peak rate, or its first under the plateau schedule.
+        learning_rate: Adam's peak learning rate, or its first rate under the plateau schedule.
         weight_decay: Adam's L2 penalty.
-        schedule: `cosine`, `linear`, `timed` or `plateau`, as for the other models.
+        schedule: The learning rate's schedule: `cosine`, `linear`, `timed` or `plateau`.
     """
 
     network_class = QualityNetwork
@@ -89,7 +89,7 @@ class Quality(TaskModule):
         return f"{ARCHITECTURE}; use it with `quality --model`"
 
     def _attacked(self, reference: Tensor, audio: Tensor, steps: int) -> Tensor:
-        """Give the band powers of the attacked audio."""
+        """Attack the degraded audio so as to raise its score, and return the result's band powers."""
         was_training = self.network.training
         attacked = self.data.attack.apply(self.network.eval(), reference, audio, steps)
         self.network.train(was_training)

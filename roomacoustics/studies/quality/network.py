@@ -15,14 +15,17 @@ from roomacoustics.studies.quality.features import BANDS, MAPS, BandPowers, diff
 ARCHITECTURE = "Quality"
 BUNDLED = Path(__file__).parent / "bundled"
 BEST_MOS = 4.732
-"""What ViSQOL gives an identical pair."""
+"""The score that ViSQOL gives an identical pair."""
 _POOLED_FRAMES = 4
 _STEP_CHANNELS, _WIDTH, _HEAD_WIDTH = 4, 32, 128
 _TYPICAL_UNLIKENESS, _SLIGHT_UNLIKENESS = 0.1, 1e-3
 
 
 class QualityNetwork(nn.Module):
-    """Maps aligned waveforms at 48 kHz with full scale at 1, each (batch, samples) of 0.2 s or more, to a MOS each."""
+    """A network that maps a reference and a degraded waveform to a mean opinion score (MOS).
+
+    Both are (batch, samples), aligned, at 48 kHz with full scale at 1, and 0.2 s long or more.
+    """
 
     def __init__(
         self, channels: int = 16, attention: bool = True, excitation: bool = True, dropout: float = 0.3
@@ -32,7 +35,7 @@ class QualityNetwork(nn.Module):
         self.front_end = BandPowers()
         self.convolutions = nn.Sequential()
         for inputs in (MAPS, channels):
-            # The stride is along time alone, since what a loss costs depends on its band.
+            # The stride is along time alone, because the harm of a distortion depends on which band it is in.
             self.convolutions.extend([nn.Conv2d(inputs, channels, 3, (1, 2), 1), nn.GELU()])
             self.convolutions.append(SqueezeAndExcitation(channels) if excitation else nn.Identity())
         self.convolutions.append(nn.Conv2d(channels, _STEP_CHANNELS, 1))
@@ -54,7 +57,7 @@ class QualityNetwork(nn.Module):
             return self.score(self.summarise(reference, degraded, matching_gain(energy(reference), energy(degraded))))
 
     def summarise(self, reference: Tensor, degraded: Tensor, gain: Tensor) -> Tensor:
-        """Give means over time, so that those of a long recording's windows can be averaged in their turn."""
+        """Summarise a pair by means over time, so that the summaries of a long recording's windows can be averaged."""
         maps = difference_maps(reference, degraded, gain)
         steps = self.convolutions(functional.avg_pool2d(maps, (1, _POOLED_FRAMES), ceil_mode=True))
         steps = self.to_steps(steps.flatten(1, 2).mT)
@@ -80,7 +83,10 @@ class SqueezeAndExcitation(nn.Module):
 
 
 class QualityLoss(nn.Module):
-    """`loss(reference, degraded)` gives the batch's mean shortfall from the best MOS. It has nothing to train."""
+    """A loss that is the batch's mean shortfall from the best MOS.
+
+    Call it as `loss(reference, degraded)`. Its own weights are frozen.
+    """
 
     def __init__(self, model: str | os.PathLike[str] = "bundled") -> None:
         super().__init__()
@@ -94,13 +100,16 @@ class QualityLoss(nn.Module):
 
 
 def matching_gain(reference_energy: Tensor, degraded_energy: Tensor) -> Tensor:
-    """Give the gain that matches the levels. It stops at 40 dB, or noise beside silence would be scaled away."""
+    """Return the power gain that brings the degraded signal to the reference's level.
+
+    It is limited to 40 dB either way, because noise against a silent reference would otherwise be scaled away.
+    """
     return ((reference_energy + 1e-15) / (degraded_energy + 1e-15)).clamp(1e-4, 1e4)
 
 
 def load_quality_model(folder: str | os.PathLike[str] = "bundled") -> QualityNetwork:
     with reading_model(BUNDLED if folder == "bundled" else Path(folder), ARCHITECTURE) as (config, weights):
-        with torch.random.fork_rng([]):  # Its first weights must not use up the caller's random numbers.
+        with torch.random.fork_rng([]):  # Initialising the network must not use up the caller's random numbers.
             network = QualityNetwork(**config["settings"])
         network.load_state_dict(weights)
     return network.eval().requires_grad_(False)

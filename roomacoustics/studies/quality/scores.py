@@ -21,7 +21,7 @@ _ALLOWED_FALL = 0.1
 
 
 def agreement(estimates: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
-    """A correlation is None unless both vary."""
+    """Return the errors and correlations of the estimates. A correlation is None unless estimates and labels vary."""
     scores = score(estimates, labels, is_logarithmic=False)
     ranked = scores["pearson"] and float(
         spearman_corrcoef(*(torch.from_numpy(v).double() for v in (estimates, labels)))
@@ -30,7 +30,10 @@ def agreement(estimates: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
 
 
 def rising_share(pairs: Sequence[Pair], scores: np.ndarray) -> float | None:
-    """Of the ladders, each one reference's bit rates of one codec: those on which no higher rate scores 0.1 less."""
+    """Return the share of ladders on which no higher bit rate scores over 0.1 less than a lower one.
+
+    A ladder is one reference coded by one codec at several bit rates. Without any ladder, the result is None.
+    """
     ladders = defaultdict(list)
     for pair, mos in sorted(zip(pairs, scores, strict=True), key=lambda each: each[0].kbit_per_s or 0):
         if pair.kbit_per_s:

@@ -11,7 +11,10 @@ from roomacoustics.studies.quality import RATE_HZ
 
 
 class Reader:
-    """Gives a streamed signal in pieces of any length. Each call of `open_blocks` streams it from the start."""
+    """A reader that gives a streamed signal in pieces of any length.
+
+    Each call of `open_blocks` must stream the signal from its start.
+    """
 
     held: np.ndarray
     taken: int

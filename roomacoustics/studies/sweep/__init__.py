@@ -1,1 +1,1 @@
-"""Sweeps of signal and model settings: which trials there are, and what their scores say."""
+"""Sweeps over signal and model settings: planning the trials, running them and reporting their scores."""

@@ -1,4 +1,4 @@
-"""A sweep file, and the settings that it asks for."""
+"""Reading a sweep file into the combinations of settings that it asks for."""
 
 import itertools
 import json
@@ -13,18 +13,18 @@ from roomacoustics.errors import require
 MAX_TRIALS = 10_000
 SEED, FOLD, CONFIG = "seed_everything", "data.fold", "config"
 Overrides = dict[str, Any]
-"""Values under `fit`'s dotted keys."""
+"""Values of settings, under the dotted keys that `fit` takes."""
 
 _KEYS = ("base", "settings", "axes", "grid", "seeds", "folds", "scores", "tolerance")
 _SECTIONS = ("checkpoints", "data", "model", "trainer", "wandb")
-# What may change under a trained model.
+# These settings change only the signal, so a trained model can be swept along them without training.
 _CHAIN = "data.chain."
 _SIGNAL_KEYS = (_CHAIN, "data.clip_s", "data.hop_s", "data.noises", "data.scored_sound", "data.snrs_db")
 
 
 @dataclass(frozen=True)
 class Point:
-    """One value on each of some axes. The base has none."""
+    """A choice of one value on each of some axes. The base point has no values."""
 
     values: dict[str, str] = field(default_factory=dict)
     overrides: Overrides = field(default_factory=dict)
@@ -39,7 +39,7 @@ class Design:
     base: list[str]
     settings: Overrides
     axes: dict[str, dict[str, Overrides]]
-    """Each axis's values, under their names."""
+    """The overrides of every value, under the axis's name and then the value's name."""
     is_grid: bool
     seeds: list[int]
     folds: list[int]
@@ -52,7 +52,7 @@ class Design:
         return [dict(zip(lists, values, strict=True)) for values in itertools.product(*lists.values())]
 
     def points(self) -> list[Point]:
-        """Every combination in a grid. Otherwise the base, then each value of each axis by itself."""
+        """List a grid's every combination or, without a grid, the base and then each value of each axis by itself."""
         sizes = [len(values) for values in self.axes.values()]
         trials = (math.prod(sizes) if self.is_grid else 1 + sum(sizes)) * len(self.repeats)
         require(trials <= MAX_TRIALS, f"it has {trials:,} trials, more than the limit of {MAX_TRIALS:,}")
@@ -63,7 +63,7 @@ class Design:
         return [Point(), *(self._point({axis: value}) for axis, values in self.axes.items() for value in values)]
 
     def for_trained_model(self) -> "Design":
-        """Only what needs no training. The base is the model with its own chain and fold."""
+        """Return the part of the design that needs no training. Its base is the model with its own chain and fold."""
         axes = {
             axis: values
             for axis, values in self.axes.items()
@@ -87,7 +87,7 @@ def read_design(content: Mapping[str, Any]) -> Design:
     for key in content:
         require(key in _KEYS, f"unknown key '{key}'; a sweep has {', '.join(_KEYS)}")
     tolerance, is_grid = content.get("tolerance", 0.01), content.get("grid", False)
-    # As text, since YAML takes 2e-2 for that.
+    # The tolerance is checked as text, because YAML reads 2e-2 as a string.
     require(re.fullmatch(r"\d*\.?\d+(e-?\d+)?", str(tolerance)), "tolerance must be a number such as 0.02")
     require(isinstance(is_grid, bool), "grid must be true or false")
     return Design(
@@ -103,7 +103,7 @@ def read_design(content: Mapping[str, Any]) -> Design:
 
 
 def _axes(given: Mapping[Any, Any]) -> dict[str, dict[str, Overrides]]:
-    """An axis is a key with a list of values, or a name with named sets of keys."""
+    """Read a sweep's axes. An axis is a setting's key with a list of values, or a name with named sets of settings."""
     require(given, "axes is empty; give one, such as `data.chain.high_hz: [8000, 4000]`")
     axes: dict[str, dict[str, Overrides]] = {}
     for name, values in ((str(name), values) for name, values in given.items()):
@@ -120,7 +120,10 @@ def _axes(given: Mapping[Any, Any]) -> dict[str, dict[str, Overrides]]:
 
 
 def _are_named_sets(values: Mapping[Any, Any]) -> bool:
-    """An axis may well be called `model`."""
+    """Tell whether a mapping holds named sets of settings, and not the nested keys of a config section.
+
+    The axis's name cannot settle this, because an axis may be called `model`, as a section is.
+    """
     if not all(keys is None or isinstance(keys, Mapping) for keys in values.values()):
         return False
     return all(str(key).partition(".")[0] in (*_SECTIONS, CONFIG) for keys in values.values() for key in keys or {})
@@ -141,7 +144,8 @@ def _mapping(name: str, value: Any) -> Mapping[Any, Any]:
 
 def _list_of(kind: type, name: str, value: Any) -> list[Any]:
     values: Sequence[Any] = value if isinstance(value, list) else [] if value is None else [value]
-    is_count = kind is int and type(value) is int  # `seeds: 3` could mean the third, or three of them.
+    # A bare `seeds: 3` is refused, because it could mean seed 3 or three seeds.
+    is_count = kind is int and type(value) is int
     require(
         all(type(each) is kind for each in values) and not is_count,
         f"{name} must be a list of {'whole numbers, such as [1, 2]' if kind is int else 'names'}",

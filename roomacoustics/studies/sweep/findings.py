@@ -1,4 +1,4 @@
-"""What a sweep's finished trials say: scores with their spread, costs, and the cheapest good setting."""
+"""The findings of a sweep's finished trials: scores with their spread, costs, and the cheapest good setting."""
 
 import statistics
 from collections import defaultdict
@@ -13,30 +13,30 @@ from roomacoustics.training.metrics import is_higher_better
 class Costs(NamedTuple):
     kbit_per_s: float
     latency_ms: float
-    """The clip's length, and the time that one core takes over it."""
+    """The clip's length plus the time that one core takes to process it."""
     parameters: float
 
 
 class Spread(NamedTuple):
     mean: float
     deviation: float | None
-    """The standard deviation. None for a single trial."""
+    """The standard deviation over trials, or None for a single trial."""
 
 
 @dataclass(frozen=True)
 class Finding:
-    """Of one setting, or of all those of a grid that share one value of an axis."""
+    """The results of one setting, or of all the settings in a grid that share one value of an axis."""
 
     title: str
     outcomes: dict[str, Outcome]
-    """Under their repeats, by which two findings are paired."""
+    """Each trial's outcome under its repeat (its seed and fold), by which two findings are paired."""
     costs: Costs
 
     def score(self, split: str, name: str) -> Spread | None:
         return _spread([outcome.scores[split].get(name) for outcome in self.outcomes.values()])
 
     def change_from(self, base: "Finding", name: str) -> Spread | None:
-        """On test, repeat by repeat, which takes out how hard each fold is."""
+        """Return the change in a test score from `base`. Pairing by repeat takes out how hard each fold is."""
         pairs = [
             [each.outcomes[key].scores["test"].get(name) for each in (self, base)]
             for key in self.outcomes
@@ -52,7 +52,7 @@ class Findings:
         done = [(trial, outcome) for trial, outcome in self.outcomes if outcome and not outcome.failure]
         self.is_simulated = any(outcome.is_simulated for _, outcome in done)
 
-        # One time for all trials of one network, or the clock's noise would choose between them.
+        # Trials of the same network share one median time, so that timing noise cannot choose between them.
         times_s, by_candidate = defaultdict(list), defaultdict(dict)  # type: ignore[var-annotated]
         for trial, outcome in done:
             times_s[_network(outcome)].append(outcome.cost["compute_s"])
@@ -71,11 +71,14 @@ class Findings:
 
     @property
     def sign(self) -> int:
-        """1 if the chief score should be high, and -1 if it is an error."""
+        """The sign that makes higher better: 1 if the chief score should be high, and -1 if it is an error."""
         return 1 if is_higher_better(self.scores[0]) else -1
 
     def along(self, axis: str, values: Sequence[str]) -> list[Finding]:
-        """In a grid, each value pools those combinations of the other axes and repeats that all values have."""
+        """Return a finding for each value of an axis.
+
+        In a grid, a value's finding pools the combinations of other axes and repeats that every value has finished.
+        """
         pools: dict[str, dict[str, tuple[Outcome, Costs]]] = defaultdict(dict)
         is_grid = False
         for candidate, found in self.candidates:
@@ -93,9 +96,9 @@ class Findings:
         return findings
 
     def choices(self) -> dict[str, Finding]:
-        """The best on validation and, for each of `Costs`, the cheapest that is within the tolerance of it.
+        """Choose the best setting on validation and, for each of `Costs`, the cheapest within the tolerance of it.
 
-        A setting that lacks some of the repeats has no say, since its folds may be the easy ones.
+        A setting that lacks some of the repeats is left out, because its folds may be the easy ones.
         """
         findings = [finding for _, finding in self.candidates]
         repeats = max((finding.outcomes.keys() for finding in findings), key=len, default=None)

@@ -27,7 +27,7 @@ _SPLIT_STYLES = {"val": ("Validation", "#d9822b"), "test": ("Test", COLOUR)}
 
 
 def write_report(folder: Path, name: str, summary: str, findings: Findings, design: Design) -> list[Table]:
-    """Writes the CSV tables and the page, and gives the tables that are for the terminal."""
+    """Write the CSV tables and the HTML page, and return the tables to print in the terminal."""
     sections, narrow, chief = [], [], findings.scores[0]
     simulated = " (simulated rooms)" if findings.is_simulated else ""
     for axis, values in design.axes.items():
@@ -63,7 +63,7 @@ def write_report(folder: Path, name: str, summary: str, findings: Findings, desi
     if findings.candidates:
         write_csv(folder / TABLE, _setting_rows(findings, design.axes, choices))
     else:
-        (folder / TABLE).unlink(missing_ok=True)  # It would be that of other settings.
+        (folder / TABLE).unlink(missing_ok=True)  # A table left from an earlier run would describe other settings.
     write_text(folder / PAGE, render_sections(f"Sweep: {name}", notes, sections))
     return narrow + [section.table for section in sections[len(narrow) :]]
 
@@ -134,7 +134,7 @@ def _draw_axis(axis: str, along: Sequence[Finding], findings: Findings) -> Figur
     for axes, name in zip(figure.subplots(1, len(scores), squeeze=False)[0], scores, strict=True):
         for offset, split in zip((-0.06, 0.06), _SPLIT_STYLES, strict=True):
             _plot(axes, [place + offset for place in range(len(along))], along, split, name)
-        # One scale for all the axes, or a change of nothing would fill its figure.
+        # The figures of all the sweep's axes share one scale, so that a negligible change does not look large.
         spreads = [found.score(split, name) for _, found in findings.candidates for split in _SPLIT_STYLES]
         axes.update_datalim([(0, spread.mean) for spread in spreads if spread])
         names = [literal(found.title[:28]) for found in along]

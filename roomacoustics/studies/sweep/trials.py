@@ -1,4 +1,4 @@
-"""A sweep's trials, and what each leaves in its folder."""
+"""A sweep's trials, and the outcome that each one stores in its folder."""
 
 import json
 import re
@@ -20,12 +20,15 @@ _MAX_NAME = 80
 
 @dataclass
 class Candidate:
-    """A model and its data, which trials repeat with other seeds and folds. Several points may come to one."""
+    """A model and its data, which trials repeat with other seeds and folds.
+
+    Several points of a sweep share one candidate if they come to the same settings.
+    """
 
     points: list[Point]
     settings: list[Setting]
     identity: str
-    """A hash of all that its scores depend on."""
+    """A hash of everything that the candidate's scores depend on."""
     clip_s: float
     bit_rate: float
 
@@ -36,13 +39,13 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a trial ended. One that failed has only its `failure`."""
+    """The result of a finished trial. A trial that failed has only its `failure`."""
 
     failure: str | None = None
     scores: dict[str, dict[str, float | None]] = field(default_factory=dict)
     """The scores, under their split and then their name."""
     cost: dict[str, Any] = field(default_factory=dict)
-    """The cost in metrics.json, and as `compute_s` the time of one clip on one core."""
+    """The `cost` entry of metrics.json, plus `compute_s`, which is the time that one core takes over one clip."""
     is_simulated: bool = False
 
 
@@ -57,7 +60,7 @@ class Trial:
         return _title(self.candidate, self.repeat)
 
     def outcome(self) -> Outcome | None:
-        """Give its outcome, or None until it has ended."""
+        """Return the trial's outcome, or None if it has not ended."""
         path = self.folder / OUTCOME
         try:
             stored = json.loads(path.read_bytes())
