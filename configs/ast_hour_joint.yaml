@@ -1,4 +1,4 @@
-# For about an hour of CPU: half of a pretrained ViT-tiny, on 62 patches in place of 398.
+# An AST that trains in about an hour on a CPU. It is half of a pretrained ViT-tiny, on 62 patches in place of 398.
 model:
   class_path: AST
   init_args:

@@ -3,7 +3,7 @@ model:
   class_path: AST
   init_args:
     backbone: vit_base_patch16_224.augreg2_in21k_ft_in1k
-    pretrained: true  # --model.pretrained false trains from scratch
+    pretrained: true  # Give --model.pretrained false to train from scratch.
     joint: true
     learning_rate: 2.0e-6
     weight_decay: 1.0e-7

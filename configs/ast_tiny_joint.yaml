@@ -3,7 +3,7 @@ model:
   class_path: AST
   init_args:
     backbone: vit_tiny_patch16_224.augreg_in21k_ft_in1k
-    pretrained: true  # --model.pretrained false trains from scratch
+    pretrained: true  # Give --model.pretrained false to train from scratch.
     joint: true
     learning_rate: 1.0e-4
     schedule: cosine

@@ -1,4 +1,4 @@
-# The convolutional baseline of Callens and Cernak, on speech. with_music.yaml or music_only.yaml goes after it.
+# The convolutional baseline of Callens and Cernak, on speech. For music, add with_music.yaml or music_only.yaml.
 model:
   class_path: Clarity
   init_args:

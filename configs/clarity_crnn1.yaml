@@ -1,4 +1,4 @@
-# The CRNN1 of Callens and Cernak, on speech. with_music.yaml or music_only.yaml goes after it.
+# The CRNN1 of Callens and Cernak, on speech. For music, add with_music.yaml or music_only.yaml.
 model:
   class_path: Clarity
   init_args:

@@ -1,4 +1,4 @@
-# Spoken commands, with four convolutions and two dense layers. Give --data.root.
+# A classifier of spoken commands, with four convolutions and two dense layers. Give --data.root.
 model:
   class_path: Classifier
   init_args:

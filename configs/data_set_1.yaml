@@ -1,4 +1,4 @@
-# An overlay: data set I of Wang et al., 32,000 fixed clips split 6:2:2.
+# This overlay gives data set I of Wang et al., which is 32,000 fixed clips split 6:2:2.
 data:
   fixed_clips: 19200
   clips_per_epoch: 19200

@@ -1,4 +1,4 @@
-# An overlay: data set II of Wang et al., which is data set I and 4,800 noise-free clips with SpecAugment.
+# This overlay gives data set II of Wang et al., which is data set I and 4,800 noise-free clips with SpecAugment.
 data:
   fixed_clips: 24000
   clips_per_epoch: 24000

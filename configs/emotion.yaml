@@ -1,4 +1,4 @@
-# Emotion in speech, with two convolutions of 5 x 5 and two dense layers. Give --data.root.
+# A classifier of emotion in speech, with two convolutions of 5 x 5 and two dense layers. Give --data.root.
 model:
   class_path: Classifier
   init_args:

@@ -1,4 +1,5 @@
-# An overlay for estimator.yaml and --init_from: the bundled model's second stage, with a codec too slow for the first.
+# This overlay is the bundled model's second stage of training. Give it after estimator.yaml, with --init_from.
+# It adds Opus, which is too slow for the first stage.
 seed_everything: 1
 model:
   init_args:

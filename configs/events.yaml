@@ -1,4 +1,4 @@
-# Audio events, with three convolutions and three dense layers. Give --data.root.
+# A classifier of audio events, with three convolutions and three dense layers. Give --data.root.
 model:
   class_path: Classifier
   init_args:

@@ -6,7 +6,7 @@ model:
 data:
   batch_size: 32
   clips_per_epoch: 6400
-  # Simulated rooms and the effects keep it from forgetting what your corpus lacks.
+  # Simulated rooms and the effects keep the model from forgetting what your corpus lacks.
   simulated_share: 0.5
   snrs_db: [0, 5, 10, 15, 20, 30, 60]
   augmentation:

@@ -1,4 +1,4 @@
-# An overlay: an AST without its ImageNet weights.
+# This overlay trains an AST without its ImageNet weights.
 model:
   init_args:
     pretrained: false

@@ -1,3 +1,3 @@
-# An overlay for quality.yaml: adversarial training, as the bundled model had.
+# This overlay for quality.yaml adds adversarial training, which the bundled quality model had.
 data:
   attack: {training_share: 0.06}

@@ -1,4 +1,4 @@
-# A small model in a minute or two of CPU: the CNN, on a third of the paper's frames and no phase.
+# A small model that trains in a minute or two on a CPU. It is the CNN, on a third of the paper's frames and no phase.
 model:
   class_path: CNN
   init_args:

@@ -1,4 +1,4 @@
-# Who is speaking, with three convolutions and two dense layers. Give a corpus folder as --data.root.
+# A classifier of speakers, with three convolutions and two dense layers. Give a corpus folder as --data.root.
 model:
   class_path: Classifier
   init_args:
@@ -8,7 +8,7 @@ model:
 data:
   manifest: speech.csv
   clip_s: 1
-  # Another speed is another voice.
+  # The speed is not varied, because a voice at another speed sounds like another speaker.
   variation: {speed_change: 0, noise_share: 0}
 trainer:
   max_epochs: 3

@@ -1,4 +1,4 @@
-# What spoken commands need. Give --data.root.
+# A sweep of the signal and model settings for classifying spoken commands. Give --data.root.
 base: commands.yaml
 settings:
   data.chain.bits: 16

@@ -1,4 +1,4 @@
-# What emotion in speech needs. Give --data.root.
+# A sweep of the signal and model settings for classifying emotion in speech. Give --data.root.
 base: emotion.yaml
 settings:
   data.chain.bits: 16

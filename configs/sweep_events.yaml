@@ -1,4 +1,4 @@
-# What audio events need. Give --data.root.
+# A sweep of the signal and model settings for classifying audio events. Give --data.root.
 base: events.yaml
 settings:
   data.chain.bits: 16

@@ -1,4 +1,4 @@
-# What estimating a room needs. Without --data.root the rooms are simulated.
+# A sweep of the signal and model settings for estimating a room. Without --data.root the rooms are simulated.
 base: room_probe.yaml
 settings:
   data.chain.bits: 16

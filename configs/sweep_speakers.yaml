@@ -1,4 +1,4 @@
-# What telling speakers apart needs. Give a corpus folder as --data.root.
+# A sweep of the signal and model settings for telling speakers apart. Give a corpus folder as --data.root.
 base: speakers.yaml
 settings:
   data.chain.bits: 16

@@ -8,7 +8,7 @@ from lightning.fabric.utilities.warnings import disable_possible_user_warnings
 
 
 def bare_trainer(**settings: Any) -> Trainer:
-    """One that only trains: no validation, files or messages."""
+    """Return a trainer that only trains, with no validation, files or messages."""
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     disable_possible_user_warnings()
     return Trainer(

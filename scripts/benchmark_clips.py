@@ -1,4 +1,4 @@
-"""Clips mixed and featurised per core-second, against SciPy's convolution and the `gammatone` package."""
+"""Count the clips mixed and featurised per core-second, against SciPy's convolution and the `gammatone` package."""
 
 import numpy as np
 import scipy.signal
@@ -17,7 +17,10 @@ BATCH_SIZE = 16
 
 
 def baseline_features(speech: np.ndarray, response: np.ndarray, noise: np.ndarray, snr_db: float) -> np.ndarray:
-    """One clip. It is spared the cutting of its audio and the phase rows, which the product's time includes."""
+    """Mix and featurise one clip with SciPy and `gammatone`.
+
+    This baseline neither cuts the audio nor computes the phase rows, both of which the product's time includes.
+    """
     wet = scipy.signal.fftconvolve(speech, response)[: len(noise)]
     clip = wet / wet.std() + noise / noise.std() * 10 ** (-snr_db / 20)
     return np.log(fft_gtgram(clip, SAMPLE_RATE_HZ, window_time=0.004, hop_time=0.002, channels=20, f_min=50) + 1e-7)

@@ -1,4 +1,4 @@
-"""`estimate` beside blind-rt60, its start beside `import torch`, and its speed and memory on long files."""
+"""Time `estimate` against blind-rt60 and its start against `import torch`, and measure its cost on long files."""
 
 import statistics
 import subprocess
@@ -34,7 +34,7 @@ def talk(seconds: int) -> np.ndarray:
 
 
 def write_long(path: Path, minutes: int) -> None:
-    """Stereo AAC at 48 kHz, as a phone records: one minute is coded, and its packets repeated."""
+    """Write a long file of stereo AAC at 48 kHz, as a phone records, by repeating the packets of one coded minute."""
     minute = path.with_name("minute.m4a")
     with av.open(minute, "w") as container:
         track = container.add_stream("aac", 48_000, layout="stereo", bit_rate=128_000)
@@ -52,7 +52,7 @@ def write_long(path: Path, minutes: int) -> None:
 
 
 def run(*arguments: object) -> tuple[float, float]:
-    """A Python process's seconds and its peak memory in MB."""
+    """Run Python with these arguments, and return its time in seconds and its peak memory in MB."""
     printed = subprocess.check_output([sys.executable, "-c", MEASURE, *map(str, arguments)])
     seconds, peak = map(float, printed.split())
     return seconds, peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6

@@ -1,4 +1,4 @@
-"""Count how often altered copies of a corpus's responses are known again, and list the rooms that are confused."""
+"""Count how often altered copies of a corpus's responses are recognised, and list the rooms that are confused."""
 
 import argparse
 from collections.abc import Callable

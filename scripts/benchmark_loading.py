@@ -1,4 +1,4 @@
-"""The share of a CPU training step of the paper's CNN that is spent waiting for data."""
+"""Measure the share of a CPU training step of the paper's CNN that is spent waiting for data."""
 
 import statistics
 import time
@@ -18,7 +18,7 @@ WARM_UP_STEPS = 3
 
 
 class Stopwatch(Callback):
-    """Between one step's end and the next one's start, the batch is cut and mixed."""
+    """A callback that times each training step, and the wait before it in which the batch is cut and mixed."""
 
     def __init__(self) -> None:
         self.waits_s: list[float] = []

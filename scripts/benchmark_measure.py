@@ -1,4 +1,4 @@
-"""T20 and T30 of spoilt synthetic decays, against pyrato and pyroomacoustics' `measure_rt60`.
+"""Check T20 and T30 on spoilt synthetic decays, against pyrato and pyroomacoustics' `measure_rt60`.
 
 Each tool is compared with its own answer for the unspoilt decay, in the octaves from 125 Hz to 4 kHz, through
 the same band filters. A missing answer passes only where the range is too short: T30 over a floor at -40 dB.

@@ -49,7 +49,8 @@ def main() -> None:
         attacked = attack.apply(network, network.front_end(reference), degraded, attack.scored_steps)
         own_rise = float(network(reference, attacked) - network(reference, degraded))
         rises.append((own_rise, visqol_mos(signals[0], attacked[0].numpy()) - pair.mos))
-    medians_s = {name: statistics.median(own[1:]) for name, own in times_s.items()}  # The first pair warms up.
+    # The first pair is left out, because it only warms up.
+    medians_s = {name: statistics.median(own[1:]) for name, own in times_s.items()}
     for name, median_s in medians_s.items():
         print(f"{name}: {1000 * median_s:.1f} ms a pair, {next(iter(medians_s.values())) / median_s:.0f}x")
     own, theirs = map(statistics.fmean, zip(*rises, strict=True))

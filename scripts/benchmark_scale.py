@@ -1,4 +1,4 @@
-"""Memory and start-up time with a corpus and with ten times that corpus. Linux only."""
+"""Measure training's memory and start-up time with a corpus and with ten times that corpus. This needs Linux."""
 
 import json
 import os
@@ -22,7 +22,7 @@ STEPS = 100
 
 
 class Probe(Callback):
-    """Runs inside `roomacoustics fit`."""
+    """A callback that records, from inside `roomacoustics fit`, when the first step starts and the memory in use."""
 
     def __init__(self, path: str) -> None:
         self.path = Path(path)
@@ -37,7 +37,7 @@ class Probe(Callback):
 
 
 def multiply(root: Path, folder: Path, copies: int) -> Path:
-    """A corpus with that many copies of every file, each copy with other bytes, rooms and speakers."""
+    """Write a corpus with that many copies of every file. Each copy has its own bytes, rooms and speakers."""
     folder.mkdir()
     banks = {RESPONSES: measured.response_bank, SPEECH: measured.speech_bank, NOISE: measured.noise_bank}
     for manifest, bank in banks.items():
@@ -53,7 +53,7 @@ def multiply(root: Path, folder: Path, copies: int) -> Path:
 
 
 def start(corpus: Path, scratch: Path) -> tuple[float, float]:
-    """The seconds until the first step, and the MiB of resident memory that is not mapped from files."""
+    """Run `fit`, and return the seconds until its first step and its resident MiB that are not mapped from files."""
     flags = {
         "config": "quickstart.yaml",
         "data.root": corpus,

@@ -1,4 +1,4 @@
-"""Simulated, labelled responses per core-second, against image sources alone in the same rooms."""
+"""Count the responses simulated and labelled per core-second, against image sources alone in the same rooms."""
 
 from dataclasses import replace
 
@@ -14,7 +14,8 @@ from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.data.generated import VOLUME_LIMITS_M3
 from roomacoustics.memory import keep_freed_memory
 
-MAX_ORDER = 100  # Beyond this, one room of the baseline takes gigabytes. The cap only flatters the baseline.
+# Beyond this order, one room of the baseline takes gigabytes. The cap can only make the baseline look faster.
+MAX_ORDER = 100
 
 
 def eyring_s(room: BoxRoom) -> float:
@@ -22,7 +23,10 @@ def eyring_s(room: BoxRoom) -> float:
 
 
 def image_sources_rt60_s(room: BoxRoom, banded: bool) -> float | None:
-    """With the room's own materials, or with the single absorption that `inverse_sabine` gives."""
+    """Simulate the room with image sources alone, and return its RT60.
+
+    If `banded`, the room has its own materials. Otherwise it has the single absorption that `inverse_sabine` gives.
+    """
     absorption, order = pra.inverse_sabine(max(eyring_s(room), 0.05 * room.mean_free_path_m), room.size_m)
     if banded:
         box = shoebox(room, min(order, MAX_ORDER), air_absorption=True)
@@ -41,7 +45,7 @@ def product_rt60_s(room: BoxRoom) -> float | None:
 
 
 def diffuse(room: BoxRoom) -> BoxRoom:
-    """The room with its mid-band absorption spread evenly, and strong scattering: where Eyring's formula holds."""
+    """Return the room with evenly spread mid-band absorption and strong scattering, so that Eyring's formula holds."""
     mean = (room.areas_m2 @ room.absorption / room.areas_m2.sum())[2:4].mean()
     return replace(room, absorption=np.full_like(room.absorption, mean), scattering=np.full_like(room.scattering, 0.6))
 

@@ -76,7 +76,7 @@ def training_flop_per_clip(backbone: str) -> float:
 
 
 def baseline_clips_per_s(backbone: str, batch_size: int, device: torch.device, steps: int) -> float:
-    """timm's ViT in eager float32 on as many patches, with its features already on the device."""
+    """Time the training of timm's ViT in eager float32, on as many patches as the AST has, already on the device."""
     vit = timm.create_model(backbone, in_chans=1, num_classes=2, img_size=(32, 199 * 16)).to(device)
     features = torch.randn(batch_size, 1, 32, 199 * 16, device=device)
     optimizer = torch.optim.Adam(vit.parameters(), 1e-6)
@@ -101,7 +101,7 @@ class Clock(Callback):
 
 
 def product_clips_per_s(model: AST, data: RoomDataModule, device: torch.device, steps: int) -> float:
-    """Real training, with every clip cut, mixed and featurised on the way."""
+    """Time real training, in which every clip is cut, mixed and featurised on the way."""
     clock = Clock()
     bare_trainer(
         accelerator=device.type,

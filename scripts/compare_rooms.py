@@ -1,4 +1,7 @@
-"""How well a classifier tells simulated rooms from a corpus's measured training and validation rooms, and by what."""
+"""Report how well a classifier tells simulated rooms from a corpus's measured ones, and how their traits differ.
+
+Only the corpus's training and validation rooms are used.
+"""
 
 import numpy as np
 import scipy.stats

@@ -1,4 +1,4 @@
-"""Gather openly licensed music from Debian's packages, as references for `roomacoustics data pairs`. Needs apt."""
+"""Gather openly licensed music from Debian's packages with apt, as references for `roomacoustics data pairs`."""
 
 import argparse
 import shutil
@@ -10,11 +10,13 @@ import av
 
 from roomacoustics.files import require_empty_folder, write_csv
 
-# Each package's music, licence and split. GPL audio is for testing only, and stays out of the bundled weights.
+# Each package has a pattern for its music, a licence and a split. GPL audio is for testing only, and stays out of the
+# bundled weights.
 PACKAGES = {
     "flare-game": ("fantasycore/music/*_theme.ogg", "CC-BY-SA-3.0", "train"),
     "freeorion-data": ("sound/artificial_intelligence*.ogg", "CC-BY-SA-3.0", "train"),
-    "megaglest-data": ("factions/[!r]*/music/*.ogg", "CC-BY-SA-3.0", "train"),  # The Romans' composer is Wesnoth's too.
+    # The Roman faction's music is left out, because its composer also wrote for Wesnoth, which is the test split.
+    "megaglest-data": ("factions/[!r]*/music/*.ogg", "CC-BY-SA-3.0", "train"),
     "openclonk-data": ("Music.ocg/*.ogg", "CC-BY-3.0 or CC0-1.0", "train"),
     "wesnoth-1.16-music": ("core/music/*.ogg", "GPL-2.0-or-later", "test"),
 }
@@ -22,7 +24,10 @@ MIN_BYTES = 250_000
 
 
 def pieces(package: str, scratch: Path) -> dict[Path, str]:
-    """Each with its group. A test package gives one piece for each artist; any other is one group."""
+    """Download a package, and return its pieces of music with the group of each.
+
+    A test package gives one piece for each artist, who is its group. Any other package is a single group.
+    """
     pattern, _, split = PACKAGES[package]
     subprocess.run(["apt-get", "download", package], cwd=scratch, check=True)
     subprocess.run(["dpkg-deb", "--extract", next(scratch.glob("*.deb")), scratch], check=True)

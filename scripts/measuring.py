@@ -1,4 +1,4 @@
-"""What the benchmarks share: timing, the options and the output."""
+"""The timing, options and output that the benchmarks share."""
 
 import argparse
 import json
@@ -21,7 +21,7 @@ def parser_for(description: str | None, corpus: bool = True) -> argparse.Argumen
 
 
 def core_seconds(jobs: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, float]:
-    """Each job's median CPU time. They take turns, so that a busy machine slows all alike."""
+    """Return each job's median CPU time. The jobs take turns, so that a busy machine slows them all alike."""
     times_s: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(rounds):
         for name, job in jobs.items():

@@ -35,7 +35,7 @@ EXPERIMENTS = {
     "mfcc_crnn2_both": Experiment("clarity_crnn2 with_music", 1e-3),
     "mfcc_crnn2_music": Experiment("clarity_crnn2 music_only", 1e-3),
 }
-# Wang et al.'s table 3.
+# These are the experiments in table 3 of Wang et al.
 VOLUME_ALONE = {
     name + suffix: Experiment(f"{configs} {data_set}", rate)
     for suffix, data_set in (("_set_1", "data_set_1"), ("", "data_set_2"))
@@ -47,7 +47,7 @@ VOLUME_ALONE = {
     )
 }
 EXPERIMENTS |= VOLUME_ALONE
-# Each comparison's source and runs, the reference first.
+# Each comparison has the sound that it is scored on and its runs, of which the first is the reference.
 COMPARISONS = {
     "architectures": ("speech", ["cnn", "crnn", "ast_scratch", "ast_pretrained"]),
     "pretraining": ("speech", ["ast_scratch", "ast_pretrained"]),
@@ -110,14 +110,14 @@ def train(name: str, options: argparse.Namespace, flags: list[str]) -> None:
 
 
 def scoring(name: str, sound: str, options: argparse.Namespace) -> Path:
-    """A link to the run's scores on that sound, which are made if there are none."""
+    """Return a link to the run's scores on that sound, scoring the run first if there are none."""
     out = options.out
     link = out / f"tested_on_{sound}" / name
     if not link.exists():
         roomacoustics(options, "test", "--ckpt_path", out / name, "--data.scored_sound", sound)
         newest = max((out / name).glob("*/test*/metrics.json"), key=lambda path: path.stat().st_mtime_ns)
         link.parent.mkdir(exist_ok=True)
-        link.unlink(missing_ok=True)  # One to a run that was deleted.
+        link.unlink(missing_ok=True)  # A broken link may be left from a run that was deleted.
         link.symlink_to(".." / newest.parent.relative_to(out), target_is_directory=True)
     return link
 
@@ -167,7 +167,7 @@ def main() -> None:
     pool = ThreadPoolExecutor(joblib.cpu_count() if options.core_minutes else 1)
     try:
         runs = {name: pool.submit(train_and_score, name, sounds[name], options, flags) for name in sounds}
-        wait(runs.values())  # A comparison would eat into some run's `--minutes`.
+        wait(runs.values())  # All runs finish first, because a comparison would take time from a run's `--minutes`.
         for title in options.only:
             sound, compared = COMPARISONS[title]
             try:
@@ -178,7 +178,8 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit("error: stopped; the same command goes on from the last checkpoints")
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)  # Or Ctrl-C would only make way for the next run.
+        # Waiting runs are cancelled, because Ctrl-C would otherwise only start the next one.
+        pool.shutdown(wait=False, cancel_futures=True)
         for process in list(running):
             process.terminate()
     if failed:

@@ -1,4 +1,4 @@
-"""A model folder's errors and coverage through `roomacoustics.estimate`, by SNR, length, source and capture."""
+"""Score a model folder's errors and coverage through `roomacoustics.estimate`, by SNR, length, sound and capture."""
 
 import json
 import tempfile
@@ -38,7 +38,7 @@ def coded(path: Path, codec: str, rate_hz: int, bit_rate: int) -> Effect:
 
 
 def score(model: CalibratedModel, clips: ClipDataset, effect: Effect | None = None) -> dict[str, float]:
-    """Of the answered clips."""
+    """Return the share of clips that the model answers, and each target's error and coverage on those clips."""
     estimates = []
     for number in range(len(clips)):
         clip = clips[number].audio

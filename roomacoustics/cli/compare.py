@@ -28,7 +28,8 @@ def run(arguments: Sequence[str]) -> int:
     if options.out:
         require_empty_folder(options.out)
     runs = list(dict.fromkeys(Path(os.path.abspath(path)) for path in options.runs))  # noqa: PTH100 (a link keeps its name)
-    runs = [path for path in runs if not (path / TRIALS).is_file()]  # In `runs/*`, a sweep is no run.
+    # A pattern such as `runs/*` may match a sweep's folder, which is not a run.
+    runs = [path for path in runs if not (path / TRIALS).is_file()]
     require(runs, "a sweep has its own report; to compare its trials, name their folders")
     comparison = Comparison(read_scorings(runs, options.split or "test"))
     for name, results in comparison.runs.items():

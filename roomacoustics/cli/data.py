@@ -24,7 +24,8 @@ _OWN_KINDS = {"responses": RESPONSES} | MANIFESTS
 
 
 def run(arguments: Sequence[str]) -> int:
-    if arguments and arguments[0] in ("render", "pairs"):  # They need torch, and the others do not.
+    # These two actions are imported only when used, because they need torch and the others do not.
+    if arguments and arguments[0] in ("render", "pairs"):
         return importlib.import_module(f"roomacoustics.cli.{arguments[0]}").run(arguments[1:])
     options = _parser().parse_args(arguments)
     return options.action(options)

@@ -93,7 +93,7 @@ class Comparison:
 
     @functools.cached_property
     def tables(self) -> dict[str, list[Table]]:
-        """The scores and the differences under each target's name. They are kept, since resampling takes time."""
+        """The tables of scores and differences, under each target's name. They are cached, as resampling is slow."""
         return {t.name: [table for table in (self.scores(t), self.differences(t)) if table] for t in self.targets}
 
     def all_tables(self) -> list[Table]:
@@ -115,9 +115,10 @@ class Comparison:
 
 
 def paired_difference(reference: Results, other: Results, target: Target) -> tuple[float, list[float] | None]:
-    """The other's MeanMult over the reference's, or its mean error in dB less the reference's, with a 95% interval.
+    """Return how the other run's error differs from the reference's, and the 95% interval of that difference.
 
-    Both runs get the same resampled rooms, so what a room costs both of them cancels.
+    The difference is a ratio of MeanMult for a logarithmic target, and a change in mean error for any other. Both runs
+    get the same resampled rooms, so the difficulty of each room cancels.
     """
     before, after = (results.pairs_by("room", target).values() for results in (reference, other))
     changes = [new.errors(target) - old.errors(target) for old, new in zip(before, after, strict=True)]
@@ -131,7 +132,7 @@ def paired_difference(reference: Results, other: Results, target: Target) -> tup
 
 
 def _difference(first: Results, second: Results, target: Target) -> str | None:
-    """What differs between the conditions of two scorings, as a plural noun, or None if they are alike."""
+    """Name what differs between the conditions of two scorings, as a plural noun. Return None if nothing does."""
     for key, plural in _SETTINGS.items():
         if (one := first.metrics.get(key)) != (other := second.metrics.get(key)):
             return f"{plural} ({one or 'not recorded'} and {other or 'not recorded'})"
@@ -140,7 +141,8 @@ def _difference(first: Results, second: Results, target: Target) -> str | None:
     ones, others = ([row for row in each.predictions if row[target.name] is not None] for each in (first, second))
     if [[*map(row.get, _CLIP_COLUMNS)] for row in ones] != [[*map(row.get, _CLIP_COLUMNS)] for row in others]:
         return "clips"
-    if len({each.metrics.get("recordings") for each in (first, second)} - {None}) > 1:  # Not all scorings record them.
+    # Not every scoring has a hash of its recordings.
+    if len({each.metrics.get("recordings") for each in (first, second)} - {None}) > 1:
         return "recordings of speech, noise or music"
     if not np.allclose([row[target.name] for row in ones], [row[target.name] for row in others], 1e-3, 1e-3):
         return "labels"

@@ -1,4 +1,4 @@
-"""A corpus's rooms: volume against RT60."""
+"""A figure of volume against RT60 for the rooms of a corpus."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from roomacoustics.reports.images import label_log_axes, literal
 
 
 def draw_rooms(rooms_by_collection: Mapping[str, Sequence[tuple[float, float]]]) -> Figure:
-    """Each room is its volume in m³ and its RT60 in s."""
+    """Plot each collection's rooms, which are given as pairs of volume in m³ and RT60 in s."""
     figure = Figure(figsize=(7.5, 5), dpi=130, layout="constrained")
     axes = figure.subplots()
     points = [

@@ -24,7 +24,7 @@ _STYLES: dict[str, dict] = {
 
 
 def draw_decays(title: str, analysis: ResponseAnalysis, bands: Sequence[Band]) -> Figure:
-    """Draw one panel for each band that the sample rate holds."""
+    """Draw one panel for each band that fits below the response's Nyquist frequency."""
     bands = [band for band in bands if band.fits(analysis.sample_rate_hz)]
     rows = math.ceil(len(bands) / _COLUMNS)
     figure = Figure(figsize=(13, 1 + 2.7 * rows), dpi=110, layout="constrained")

@@ -15,16 +15,16 @@ _Key = tuple[str, str]
 
 
 class EstimateTable:
-    """Keeps the latest rows of each recording and model, and has each on disk as soon as it is added.
+    """A CSV table that keeps the latest rows of each recording and model, and saves them as soon as they are added.
 
     Raises:
-        UserError: If the path holds anything but a table of estimates that may be written.
+        UserError: If the path holds anything but a writable table of estimates.
     """
 
     _columns: list[str]
     _rows: dict[_Key, list[_Row]]
     _lines: dict[_Key, bytes]
-    """This holds the rows as they were last written, so that replacing one row of a large table is quick."""
+    """The encoded rows as they were last written, which make replacing one row of a large table quick."""
     _stamp: tuple[int, int] | None
 
     def __init__(self, path: Path) -> None:
@@ -35,7 +35,7 @@ class EstimateTable:
         path.parent.mkdir(parents=True, exist_ok=True)
 
     def add(self, rows: Sequence[Mapping[str, Any]]) -> None:
-        """Take one recording's rows, as `csv_rows` gives them."""
+        """Add one recording's rows, as `csv_rows` returns them."""
         if self._stamp != self._current_stamp():
             self._read()  # Someone else has written to the table meanwhile.
         new = [{column: _as_cell(value) for column, value in row.items()} for row in rows]
@@ -56,11 +56,11 @@ class EstimateTable:
         self._stamp, self.has_changed = self._current_stamp(), True
 
     def _merged(self, new: list[_Row], earlier: list[_Row]) -> list[_Row]:
-        """Return the rows that a recording should have now, losing nothing to a run that did less."""
+        """Return the rows that a recording should have now. A run that found less does not erase earlier results."""
         if not earlier:
             is_mistyped = self._had_rows and new[0]["status"] == "missing"
             return [] if is_mistyped else new
-        if earlier[0]["end_s"] and not new[0]["end_s"]:  # It could be read before, but not this time.
+        if earlier[0]["end_s"] and not new[0]["end_s"]:  # The recording could be read before, but not this time.
             return earlier
         if len(new) == 1 and _agrees(new[0], earlier[0]):
             new = new + earlier[1:]  # The earlier timeline still holds.

@@ -54,7 +54,7 @@ def heading(estimate: Estimate) -> str:
 
 
 def further_targets(targets: Sequence[Target]) -> list[Target]:
-    """Pick those of a model's targets that not every result has a place for."""
+    """Return those of a model's targets that are not among the usual ones, for which every result has a field."""
     return [target for target in targets if target.name not in TARGETS]
 
 
@@ -79,7 +79,7 @@ def print_estimate(estimate: Estimate, targets: Sequence[Target]) -> None:
 
 
 def format_value(value: float, target: Target) -> str:
-    """Format a value with no more digits than the model can tell."""
+    """Format a value with no more digits than the model's accuracy justifies."""
     if target == VOLUME:
         return f"{float(f'{value:.2g}'):,.10g}"
     if target.unit != "dB" and target.name not in TARGETS:

@@ -1,4 +1,4 @@
-"""Figures of results. They use no pyplot state, so they need no display."""
+"""Figures of a room model's results. They use no pyplot state, so they need no display."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -17,7 +17,7 @@ _CONFUSION_BINS = 12
 def draw_figures(results: Results, target: Target) -> dict[str, Figure]:
     drawers: dict[str, Callable[[Axes, Results, Target], str]]
     drawers = {"confusion": _confusion, "error_by_snr": _error_by_snr, "by_room": _by_room}
-    if "snr_db" not in results.predictions[0]:  # A data module of the user's own does not tell.
+    if "snr_db" not in results.predictions[0]:  # A user's own data module does not report each clip's SNR.
         del drawers["error_by_snr"]
     figures = {}
     for name, draw in drawers.items():
@@ -92,7 +92,7 @@ def _by_room(axes: Axes, results: Results, target: Target) -> str:
 
 
 def _limits(runs: Iterable[Results], target: Target) -> tuple[float, float]:
-    """Give axis limits that hold every label and estimate."""
+    """Return axis limits that hold every label and estimate."""
     values = np.concatenate([part for results in runs for part in vars(results.pairs(target)).values()])
     low, high = values.min(), values.max()
     return (low / 1.5, high * 1.5) if target.is_logarithmic else (low - target.spread / 3, high + target.spread / 3)

@@ -14,7 +14,8 @@ COLOUR = "#1f5fa8"
 def image_bytes(figure: Figure, kind: str = "png") -> bytes:
     image = io.BytesIO()
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")  # Such a letter is drawn as a box.
+        # A character that the font lacks is drawn as a box, which needs no warning.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(image, format=kind)
     return image.getvalue()
 

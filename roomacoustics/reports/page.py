@@ -15,7 +15,7 @@ from roomacoustics.reports.results import format_number
 class Section(NamedTuple):
     table: Table
     figures: Mapping[str, Figure] = {}
-    """Each under its description."""
+    """The section's figures, each under its description."""
 
 
 def render_sections(title: str, notes: Sequence[str], sections: Sequence[Section]) -> str:

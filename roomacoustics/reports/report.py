@@ -25,12 +25,13 @@ class Report:
     metrics: dict[str, Any]
     predictions: list[dict[str, Any]]
     tables: list[Table]
-    """These are printed in the terminal."""
+    """The tables to print in the terminal."""
     figures: Mapping[str, "Figure"]
-    """These are logged to W&B."""
+    """The figures to log to W&B, by name."""
     page: str
 
     def write(self, folder: Path) -> None:
         write_csv(folder / PREDICTIONS, self.predictions)
         write_text(folder / PAGE, self.page)
-        write_json(folder / METRICS, self.metrics, indent=2)  # It goes last, as it marks a scoring as finished.
+        # This file is written last, because it marks the scoring as finished.
+        write_json(folder / METRICS, self.metrics, indent=2)

@@ -23,7 +23,7 @@ BAND_COLUMNS = ("Band", "Rooms", "MeanMult", "95% interval", "Constant guess")
 
 
 def metric_titles(target: Target) -> dict[str, str]:
-    """Give the headings of the metrics that are shown for a target, which are those of the paper it comes from."""
+    """Return the headings of the metrics to show for a target, which are those of the paper that it comes from."""
     mean, median = target.with_unit("Mean error"), target.with_unit("Median error")
     if target.is_logarithmic:
         titles = {"mean_mult": "MeanMult", "mse": "MSE (log10)", "mae": "MAE (log10)", "pearson": "Pearson (log10)"}
@@ -54,11 +54,11 @@ class LabelledEstimates:
     estimates: np.ndarray
 
     def errors(self, target: Target) -> np.ndarray:
-        """Give each clip's absolute error on the target's scale."""
+        """Return each clip's absolute error on the target's scale."""
         return np.abs(np.log10(self.estimates / self.labels) if target.is_logarithmic else self.estimates - self.labels)
 
     def error(self, target: Target) -> float:
-        """Give the mean error that `error_title` names."""
+        """Return the mean error: MeanMult for a logarithmic target, and the mean absolute error for any other."""
         mean = float(self.errors(target).mean())
         return 10**mean if target.is_logarithmic else mean
 
@@ -72,8 +72,9 @@ class Results:
 
     @functools.cached_property
     def targets(self) -> list[Target]:
-        """The targets that some clip has a label for. A full set of RT60 bands has `band_summary` instead."""
-        stored = self.metrics.get("targets")  # Format 1 began without this key, when every target was built in.
+        """The targets that some clip has a label for. A full set of RT60 bands is left to `band_summary`."""
+        # Early files of format 1 lack this key, because all of their targets were built in.
+        stored = self.metrics.get("targets")
         known = [build(Target, each) for each in stored] if stored else ALL_TARGETS.values()
         bands = [band.name for band in BAND_RT60.values()] if self._has_every_band else []
         return [target for target in known if self.metrics.get(target.name) and target.name not in bands]
@@ -151,7 +152,7 @@ def read_results(folder: Path) -> Results:
 
 
 def _scores_follow_from_predictions(results: Results, target: Target) -> bool:
-    """Whether the predictions give the stated count of clips and the stated errors, to the digits that they keep."""
+    """Tell whether the predictions give the stated number of clips and the stated errors, within their rounding."""
     pairs, scores = results.pairs(target), results.metrics[target.name]
     errors = pairs.errors(target)
     rounding = 2e-6 * (1 if target.is_logarithmic else np.abs([pairs.labels, pairs.estimates]).max())

@@ -23,7 +23,7 @@ def room_report(results: Results) -> Report:
 
 
 def _room_rows(results: Results, target: Target) -> list[tuple[Any, ...]]:
-    """Give each room's name, clips, label, median estimate and error, with the worst room first."""
+    """Return each room's name, number of clips, label, median estimate and error, with the worst room first."""
     rows = [
         (room, len(pairs.labels), np.median(pairs.labels), np.median(pairs.estimates), pairs.error(target))
         for room, pairs in results.pairs_by("room", target).items()

@@ -1,4 +1,4 @@
-"""Tables for a terminal."""
+"""Printing a response's measurements and a corpus's check as tables in a terminal."""
 
 from collections import defaultdict
 from typing import TYPE_CHECKING
@@ -7,10 +7,10 @@ from roomacoustics.console import print_table
 from roomacoustics.corpora.manifest import SPLITS
 from roomacoustics.measurement import Measurement
 
-if TYPE_CHECKING:  # `measure` need not wait for what `check` imports.
+if TYPE_CHECKING:  # This import is only for types, so that `measure` does not wait for what `check` needs.
     from roomacoustics.corpora.checking import CorpusCheck
 
-# Each quantity's title, unit and decimals.
+# Each quantity has a title, a unit and a number of decimals.
 _SINGLE_NUMBERS = {
     "rt60_s": ("RT60", "s", 2),
     "c50_db": ("C50", "dB", 1),
