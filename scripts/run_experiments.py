@@ -90,7 +90,9 @@ def budget_flags(experiment: Experiment, options: argparse.Namespace) -> list[st
         "--data.val_clips_per_room=4",
         "--data.test_clips_per_room=12",
     ]
-    return flags + ["--model.backbone=vit_tiny_patch16_224.augreg_in21k_ft_in1k"] * experiment.configs.startswith("ast")
+    if experiment.configs.startswith("ast"):
+        flags.append("--model.backbone=vit_tiny_patch16_224.augreg_in21k_ft_in1k")
+    return flags
 
 
 def train(name: str, options: argparse.Namespace, flags: list[str]) -> None:

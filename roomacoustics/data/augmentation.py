@@ -91,7 +91,9 @@ def vary_response(stored: Stored, rng: np.random.Generator) -> Signal:
         response = response * 10 ** (-3 * after_direct_s * rng.uniform(0, 0.5) / rt60_s)
     # The listener moves farthest where the direct sound is strong, because some collections measure at only one short
     # distance.
-    farther_db = rng.uniform(-3, 3 + np.clip(stored.labels["drr_db"] or 0, 0, 10)) * (rng.random() < 0.6)
+    farther_db = rng.uniform(-3, 3 + np.clip(stored.labels["drr_db"] or 0, 0, 10))
+    if rng.random() >= 0.6:
+        farther_db = 0.0
     response = response * 10 ** (farther_db / 20 * np.minimum(after_direct_s / 0.001, 1))
     response = (response / np.abs(response).max()).astype(np.float32)
     return Signal(response, {**measure_labels(response, SAMPLE_RATE_HZ), "size_ratio": stretch**3})

@@ -101,7 +101,7 @@ class Labeller:
     def _label_excerpt(self, entry: Entry, name: str, excerpt: np.ndarray, done: set[str]) -> None:
         rng = np.random.default_rng(int(digest(name), 16))
         # ViSQOL has an absolute floor on levels, so some training references are turned down to show the model that.
-        cut_db = max(rng.uniform(-_MAX_CUT_DB, _MAX_CUT_DB), 0) * (entry.split == "train")
+        cut_db = max(rng.uniform(-_MAX_CUT_DB, _MAX_CUT_DB), 0) if entry.split == "train" else 0
         reference = _as_stored(excerpt * min(_MAX_PEAK / np.abs(excerpt).max(), 1) * 10 ** (-cut_db / 20))
         if (stored := self.root / "references" / f"{name}.flac").exists():
             # A stored reference is kept: its split may have been edited since, and its labels must stay true.
