@@ -22,12 +22,16 @@ _ALWAYS_FORGIVEN_PACKETS = 2  # A cut end, or the join of two files, spoils this
 _MAX_JITTER_S = 0.1
 _PROBED_PACKETS = 8
 _MAX_AMR_PAUSE_BYTES = 6
-# In a WAV file's extensible header: 32 bits a sample, then the valid bits, the channel mask and "integer PCM".
+# These bytes of a WAV file's extensible header are 32 bits a sample, the valid bits, the channel mask and "integer
+# PCM".
 _PCM_IN_32_BITS = re.compile(rb"(?s)\x20\x00\x16\x00.{6}\x01\x00\x00\x00\x00\x00\x10\x00")
 
 
 class _FileForFFmpeg(io.FileIO):
-    """Fails to seek as FFmpeg expects. A damaged index asks for impossible places, and PyAV would print each error."""
+    """A file whose failed seeks return an error code, as FFmpeg expects.
+
+    A damaged index asks for impossible places, and PyAV would print each exception.
+    """
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         try:

@@ -35,7 +35,7 @@ class Tracks(NamedTuple):
 
     total: int
     usable: list[int]
-    """These have a decoder. The default ones come first."""
+    """The tracks that have a decoder, with the default ones first."""
     default: list[int]
 
 

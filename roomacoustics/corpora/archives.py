@@ -20,7 +20,7 @@ class _Member(NamedTuple):
     name: str
     size: int
     open: Callable[[], IO[bytes] | None] | None
-    """None for anything but a plain file."""
+    """A function that opens the member, or None if the member is not a plain file."""
     link: str | None
 
 
@@ -34,7 +34,7 @@ def unpack(archive: Path, folder: Path, max_bytes: int) -> None:
         for count, member in enumerate(_zip_members(archive) if archive.suffix == ".zip" else _tar_members(archive)):
             if _escapes(member.name) or (member.link and _escapes(member.link)):
                 raise UserError(f"{archive}: its member '{member.name}' points outside the folder, so it is refused")
-            # Neither reader gives more than a member's stated size.
+            # The stated sizes can be trusted, because neither zipfile nor tarfile reads past them.
             total_bytes += member.size
             if total_bytes > max_bytes or count >= MAX_MEMBERS:
                 raise UserError(f"{archive}: unpacks past the limit of {max_bytes:,} bytes or {MAX_MEMBERS:,} files")
@@ -51,7 +51,7 @@ def unpack(archive: Path, folder: Path, max_bytes: int) -> None:
 
 
 def _escapes(name: str) -> bool:
-    """By the rules of any system."""
+    """Tell whether a member's name points outside its folder, by the path rules of any operating system."""
     path, depth = PureWindowsPath(name), 0
     for part in path.parts:
         depth += -1 if part == ".." else 1

@@ -25,7 +25,7 @@ _PLAUSIBLE_ABSORPTION = (0.008, 1.2)
 
 @dataclass(frozen=True)
 class Inspected:
-    """What decoding one row's file showed."""
+    """The result of decoding one row's file."""
 
     entry: Entry
     problem: str | None = None
@@ -37,7 +37,7 @@ class Inspected:
 
 @dataclass(frozen=True)
 class CorpusCheck:
-    """What `data check` finds in a corpus folder."""
+    """The findings of `data check` on a corpus folder."""
 
     contents: dict[str, dict[str, dict[str, float]]]
     """The counts of files, groups and hours, by manifest and split."""
@@ -99,7 +99,7 @@ def _judge_response(signal: np.ndarray, volume_m3: float | None) -> tuple[float 
     if labels.rt60_s is None:
         return None, f"has no RT60: {labels.reasons['rt60_s']}"
     if volume_m3 is not None:
-        # By Sabine's formula, in a box of ordinary proportions.
+        # Sabine's formula gives the mean absorption, for a box of ordinary proportions.
         absorption = 0.161 * volume_m3 / (6.5 * volume_m3 ** (2 / 3) * labels.rt60_s)
         if not _PLAUSIBLE_ABSORPTION[0] < absorption < _PLAUSIBLE_ABSORPTION[1]:
             return labels.rt60_s, f"has an RT60 of {labels.rt60_s:.2f} s, which is implausible in {volume_m3:g} m³"
@@ -120,7 +120,7 @@ def _count(manifest: Manifest, files: Sequence[Inspected], split: str) -> dict[s
 
 
 def _recordings_in_two_splits(files: Sequence[Inspected]) -> Iterator[str]:
-    """A message for each recording that another split holds at the same length, at any level and without loss."""
+    """Yield a message for each recording that another split holds at the same length, at any level and without loss."""
     by_length: dict[float, dict[str, list[Inspected]]] = defaultdict(lambda: defaultdict(list))
     for file in files:
         if file.excerpt is not None:

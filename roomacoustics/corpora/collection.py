@@ -1,4 +1,4 @@
-"""What describes a public collection: where it is downloaded from, and how its files become rows."""
+"""The description of a public collection: where it is downloaded from, and how its files become rows."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -17,7 +17,7 @@ class Download:
     max_bytes: int
     """The limit on its size, both as it is downloaded and once it is unpacked."""
     checksum: str | None = None
-    """It is written `md5:...` or `sha256:...`. Where none is known, that of the first download is recorded."""
+    """The checksum, as `md5:...` or `sha256:...`. Where none is known, that of the first download is recorded."""
 
     @property
     def file_name(self) -> str:
@@ -31,7 +31,7 @@ class Found:
     manifest: Manifest
     path: Path
     group: str = ""
-    """Its room, speaker or artist."""
+    """The file's room, speaker or artist."""
     volume_m3: float | None = None
     cells: dict[str, str] = field(default_factory=dict)
     """Further columns, or another licence or credit than the collection's."""
@@ -53,7 +53,7 @@ class Collection:
 
 
 def matching(folder: Path, pattern: str) -> Iterator[tuple[Path, re.Match[str]]]:
-    """The audio files whose path ends in the pattern, in any letter case."""
+    """Yield each audio file whose path ends in the pattern, in any letter case, together with the match."""
     ending = re.compile(rf"/(?:{pattern})$", re.IGNORECASE)
     for path in find_files(folder, RESPONSE_SUFFIXES):
         if match := ending.search(path.as_posix()):

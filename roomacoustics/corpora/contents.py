@@ -10,7 +10,7 @@ from roomacoustics.files import cache_folder, digest, hash_file, write_json
 
 
 def content_digests(entries: Sequence[Entry]) -> list[str]:
-    """A hash of each file's bytes. A file is read again only once its size or times have changed."""
+    """Return a hash of each file's bytes. A file is read again only once its size or times have changed."""
     if not entries:
         return []
     memo = cache_folder() / "digests" / f"{digest(str(entries[0].path.absolute()))}.json"

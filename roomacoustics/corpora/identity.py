@@ -1,4 +1,4 @@
-"""Knowing a room response again by its sound, whatever its name, rate, level, polarity, delay or bit depth.
+"""Recognising a room response by its sound, whatever its name, rate, level, polarity, delay or bit depth.
 
 Reflections give a response's spectrum a fine ripple that no other room or position shares. A fingerprint is the
 signs of that ripple's cosine transform (the cepstrum) at delays from 5 to 45 ms. The loudspeaker, the microphone
@@ -43,14 +43,14 @@ class Identity(NamedTuple):
     """The fingerprints of one manifest row. A file that is silent or cannot be read has none."""
 
     own: Sequence[str] = ()
-    """Those of the channel that the row uses."""
+    """The fingerprints of the channel that the row uses."""
     other_channels: Sequence[str] = ()
-    """Those of the file's other channels, which are of the same room."""
+    """The fingerprints of the file's other channels, which are of the same room."""
 
 
 def fingerprint(response: np.ndarray, rate_hz: int) -> str:
-    """The fingerprint of one channel that is not silent, as hexadecimal digits."""
-    import scipy.fft  # Imported here, so that commands which fingerprint nothing do not wait for SciPy.
+    """Return the fingerprint of one channel that is not silent, as hexadecimal digits."""
+    import scipy.fft  # The import is late so that commands which fingerprint nothing do not wait for SciPy.
 
     # A transform of one second has bins 1 Hz apart at every sample rate, so nothing needs resampling.
     peak, reach = int(np.abs(response).argmax()), round(0.4 * rate_hz)
@@ -74,18 +74,18 @@ def fingerprint(response: np.ndarray, rate_hz: int) -> str:
 
 
 def identity_of(channels: np.ndarray, rate_hz: int, channel: int = 0) -> Identity:
-    """The identity of a decoded file, of which a manifest row uses one channel."""
+    """Return the identity of a decoded file, of which a manifest row uses one channel."""
     if channel >= len(channels):
         return Identity()
     response = channels[channel]
-    # People cut off all that comes before the peak. A second fingerprint, of what follows it, survives that.
+    # People often cut off all that comes before the peak. A second fingerprint, of what follows it, survives that.
     own = [response, response[np.abs(response).argmax() + round(_AFTER_PEAK_S * rate_hz) :]]
     others = [signal for number, signal in enumerate(channels[:_MAX_CHANNELS]) if number != channel]
     return Identity(*([fingerprint(s, rate_hz) for s in group if len(s) and np.ptp(s)] for group in (own, others)))
 
 
 def identify(entries: Sequence[Entry]) -> list[Identity]:
-    """Each row's identity. The cache keeps it under the file's content, so a file is decoded for it only once."""
+    """Return each row's identity. The cache keeps it under the file's content, so a file is decoded only once."""
     keys = [f"{content} {entry.channel}" for content, entry in zip(content_digests(entries), entries, strict=True)]
     memo = cache_folder() / "identities" / "responses.json"
     known = _read_memo(memo) or {}
@@ -102,7 +102,7 @@ def identify(entries: Sequence[Entry]) -> list[Identity]:
 
 
 def same_sounds(first: Sequence[Sequence[str]], second: Sequence[Sequence[str]]) -> list[tuple[int, int]]:
-    """Every pair (i, j) for which a fingerprint in `first[i]` and one in `second[j]` are of the same sound."""
+    """Return every pair (i, j) for which a fingerprint in `first[i]` and one in `second[j]` are of the same sound."""
     if sum(map(len, first)) * sum(map(len, second)) <= _PAIRS_AT_ONCE:
         return _compare(first, second)
     # Tens of thousands of responses take seconds to compare, which only the first run should wait for.
@@ -116,7 +116,7 @@ def same_sounds(first: Sequence[Sequence[str]], second: Sequence[Sequence[str]])
 def _identify_files(entries: Sequence[tuple[str, Entry]]) -> dict[str, Identity]:
     identities = {}
     for key, entry in entries:
-        # An import takes a file that is damaged, or whose decoder is not installed. `fit` is what refuses it.
+        # An import accepts a file that is damaged or whose decoder is not installed, and `fit` refuses it later.
         with contextlib.suppress(AudioError, ImportError):
             audio = decode(entry.path, MAX_RESPONSE_S)
             channel = response_channel(audio) if entry.channel is None else entry.channel
@@ -125,7 +125,7 @@ def _identify_files(entries: Sequence[tuple[str, Entry]]) -> dict[str, Identity]
 
 
 def _compare(first: Sequence[Sequence[str]], second: Sequence[Sequence[str]]) -> list[tuple[int, int]]:
-    """With bits written as 1 and -1, a matrix product counts how many of them agree."""
+    """Find the pairs that `same_sounds` returns. With bits as 1 and -1, a matrix product counts those that agree."""
     (rows, row_owners), (columns, column_owners) = _signs(first), _signs(second)
     pairs: set[tuple[int, int]] = set()
     step = max(_PAIRS_AT_ONCE // max(len(columns), 1), 1)
@@ -137,13 +137,13 @@ def _compare(first: Sequence[Sequence[str]], second: Sequence[Sequence[str]]) ->
 
 
 def _signs(groups: Sequence[Sequence[str]]) -> tuple[np.ndarray, np.ndarray]:
-    """A row of signs for each fingerprint, and the number of the group that it is in."""
+    """Return a row of signs for each fingerprint, and the number of the group that it is in."""
     packed = np.frombuffer(bytes.fromhex("".join(each for group in groups for each in group)), np.uint8)
     signs = np.unpackbits(packed).reshape(-1, BITS).astype(np.float32) * 2 - 1
     return signs, np.repeat(np.arange(len(groups)), [len(group) for group in groups])
 
 
 def _read_memo(path: Path) -> Any:
-    """The content of a file in the cache, or None if it is absent or damaged."""
+    """Return the content of a file in the cache, or None if it is absent or damaged."""
     with contextlib.suppress(FileNotFoundError, ValueError):
         return json.loads(path.read_bytes())

@@ -62,14 +62,14 @@ def import_collection(collection: Collection, folder: Path, root: Path) -> list[
 
 
 def manifest_path(path: Path, real_root: Path) -> str:
-    """The path as a manifest holds it. It is relative for a file inside the corpus, so the two can move together."""
+    """Return a path as a manifest holds it. It is relative inside the corpus, so that the corpus can be moved."""
     if str(path) != str(path).encode(errors="replace").decode():
         raise UserError(f"{path}: its name is not UTF-8, so no manifest can hold it; rename it")
     return (path.relative_to(real_root) if path.is_relative_to(real_root) else path).as_posix()
 
 
 def group_by_folder(path: Path, folder: Path) -> str:
-    """A file's room, speaker or artist: the name of its subfolder, or its own name if it lies in none."""
+    """Return a file's room, speaker or artist: the name of its subfolder, or its own name if it lies in none."""
     return path.stem if path.parent == folder else path.relative_to(folder).parts[0]
 
 
@@ -114,7 +114,7 @@ def _add(collection: Collection, manifest: Manifest, files: list[Found], root: P
 def _row(
     collection: Collection, found: Found, source_id: str, real_root: Path, groups: dict[str, Entry]
 ) -> dict[str, str | float | None]:
-    """The cells for a new file. A room that the corpus has already keeps its name, its split and any volume."""
+    """Return a new file's cells. A room that the corpus has already keeps its name, its split and any volume."""
     row: dict[str, str | float | None] = {"path": manifest_path(found.path, real_root)}
     if found.manifest == NOISE:
         row["split"] = seeded_split(source_id)

@@ -30,12 +30,12 @@ def identified(entries: Sequence[Entry]) -> list[IdentifiedResponse]:
 
 
 def room_key(name: str) -> str:
-    """The name without case, spaces, hyphens or underscores. '1-12' and '11-2' stay two rooms, though."""
+    """Return the name without case, spaces, hyphens or underscores. '1-12' and '11-2' stay two rooms, though."""
     return re.sub(r"(?<!\d) | (?!\d)", "", " ".join(re.split(r"[\s_-]+", group_key(name))))
 
 
 def training_marks(responses: Iterable[IdentifiedResponse]) -> set[str]:
-    """What a model's `trained_on` keeps of responses: a hash of each room's name, and each sound's fingerprints."""
+    """Return the marks for a model's `trained_on`: a hash of each room's name, and each sound's fingerprints."""
     marks = set()
     for entry, identity in responses:
         marks.update([_name_mark(entry.group), *(_SOUND + each for each in identity.own)])
@@ -43,25 +43,25 @@ def training_marks(responses: Iterable[IdentifiedResponse]) -> set[str]:
 
 
 def bundled_training_marks() -> list[str]:
-    """The bundled model's `trained_on`, read without loading the model."""
+    """Read the bundled model's `trained_on` without loading the model."""
     return json.loads((resources.files("roomacoustics") / "bundled" / "config.json").read_bytes())["trained_on"]
 
 
 def known_by_sound(responses: Sequence[IdentifiedResponse], marks: Iterable[str]) -> list[Entry]:
-    """The rows whose file holds, in any channel, a sound that the marks record."""
+    """Return the rows whose file holds, in any channel, a sound that the marks record."""
     sounds = sorted(mark.removeprefix(_SOUND) for mark in marks if mark.startswith(_SOUND))
     return [responses[i].entry for i, _ in same_sounds([each.all_fingerprints for each in responses], [sounds])]
 
 
 def known_by_name(responses: Sequence[IdentifiedResponse], marks: Iterable[str]) -> list[Entry]:
-    """The rows whose room has a name that the marks record."""
+    """Return the rows whose room has a name that the marks record."""
     recorded = set(marks)
     names = {name for name in {entry.group for entry, _ in responses} if _name_mark(name) in recorded}
     return [entry for entry, _ in responses if entry.group in names]
 
 
 def copies(first: Sequence[IdentifiedResponse], second: Sequence[IdentifiedResponse]) -> list[tuple[Entry, Entry]]:
-    """The pairs of a row from each list in which the channel that one uses is among the channels of the other.
+    """Return the pairs of a row from each list in which the channel that one uses is among the other's channels.
 
     Two unused channels are never compared, since files of different rooms may share a loopback channel.
     """
@@ -73,7 +73,7 @@ def copies(first: Sequence[IdentifiedResponse], second: Sequence[IdentifiedRespo
 
 
 def rooms_in_two_splits(responses: Sequence[IdentifiedResponse]) -> Iterator[str]:
-    """A message for each row whose sound is in an earlier split, and for each name that is spelt anew in another."""
+    """Yield a message for each row whose sound, or whose room's name in another spelling, is in another split."""
     by_split = [[each for each in responses if each.entry.split == split] for split in SPLITS]
     for earlier, later in itertools.combinations(by_split, 2):
         for copy, original in dict(copies(later, earlier)).items():

@@ -43,6 +43,6 @@ def refuse_lookalikes(rows: Sequence[Row], required: Collection[str], optional: 
 
 
 def _names_splits(rows: Sequence[Row], column: str) -> bool:
-    """Whether a column holds nothing but names of splits, and holds some rows out of training."""
+    """Tell whether a column holds nothing but names of splits, and holds some rows out of training."""
     words = {column_key(text) for text in {row[column] for row in rows}} - {""}
     return all(re.fullmatch(_SPLIT_WORD, word) for word in words) and any(re.match(_HELD_OUT, word) for word in words)

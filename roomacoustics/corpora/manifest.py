@@ -52,16 +52,16 @@ class Entry:
 
     path: Path
     group: str
-    """Its room, speaker or artist or, for noise, its own name."""
+    """The file's room, speaker or artist or, for noise, its own name."""
     split: str
     place: str
-    """The manifest and row, for messages."""
+    """The manifest and the row that the entry comes from, for use in messages."""
     channel: int | None = None
     volume_m3: float | None = None
     has_direct_sound: bool = True
     collection: str = ""
     source_id: str = ""
-    """What `data import` knows the file by, wherever it has moved to."""
+    """The ID by which `data import` recognises the file, wherever it has moved to."""
     row: Row | None = field(default=None, compare=False, repr=False)
     """All the cells of its row, including those of the user's own columns."""
 
@@ -113,7 +113,7 @@ def read_entries(root: Path, manifest: Manifest) -> list[Entry]:
 
 
 def read_numbers(entries: Sequence[Entry], column: str) -> list[float | None]:
-    """Each entry's number in a column of its manifest, or None where the cell is empty.
+    """Return each entry's number in a column of its manifest, or None where the cell is empty.
 
     Give it all of a manifest's entries, since the other cells can settle whether 1,250 has a decimal comma.
     """
@@ -126,7 +126,7 @@ def read_numbers(entries: Sequence[Entry], column: str) -> list[float | None]:
 
 
 def numeric_columns(entries: Sequence[Entry]) -> list[str]:
-    """The columns of rirs.csv that hold quantities and nothing else, named as the file spells them."""
+    """Return the columns of rirs.csv that hold quantities and nothing else, named as the file spells them."""
     headings = entries[0].row.headings if entries and entries[0].row else {}
     names = []
     for key, name in headings.items():
@@ -137,12 +137,12 @@ def numeric_columns(entries: Sequence[Entry]) -> list[str]:
 
 
 def group_key(name: str) -> str:
-    """The name in small letters with single spaces, so that 'Hall A' and 'hall  a' cannot land in two splits."""
+    """Return the name in small letters with single spaces, so that 'Hall A' and 'hall  a' are one group and split."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def seeded_split(key: str) -> str:
-    """A split that depends on the name alone, so it stays put when other rows come and go."""
+    """Choose a split from the name alone, so that it stays the same when other rows come and go."""
     position = int.from_bytes(hashlib.sha256(key.encode()).digest()[:4]) / 2**32
     if position < _TEST_SHARE:
         return "test"
@@ -168,7 +168,7 @@ def _declared_splits(rows: Sequence[Row], keys: Sequence[str], names: Sequence[s
 
 
 def _volumes_m3(rows: Sequence[Row], keys: Sequence[str]) -> dict[str, float]:
-    """Each room's volume. One row that states it is enough."""
+    """Return each room's volume. One row that states it is enough."""
     first: dict[str, tuple[float, int]] = {}
     for row, key in zip(rows, keys, strict=True):
         if (volume_m3 := row.number("volume_m3")) is None:

@@ -35,7 +35,7 @@ def place(manifest: Manifest, existing: Sequence[Entry], new: Sequence[Entry]) -
     That is the split which the corpus has for one of them. Failing that, it is train if the bundled model was
     trained on one, and otherwise the split that the first of the new rows proposes.
     """
-    from scipy.cluster.hierarchy import DisjointSet  # Imported here, so that other commands do not wait for SciPy.
+    from scipy.cluster.hierarchy import DisjointSet  # The import is late so that other commands do not wait for SciPy.
 
     readable_new, readable_existing = _readable(new), _readable(existing)
     if manifest == RESPONSES:
@@ -76,12 +76,12 @@ def place(manifest: Manifest, existing: Sequence[Entry], new: Sequence[Entry]) -
 
 
 def _readable(entries: Sequence[Entry]) -> list[Entry]:
-    """An import passes over missing and empty files, which `data check` and `fit` report."""
+    """Return the rows whose files can be read. `data check` and `fit` report the missing and empty ones."""
     return [each for each in entries if os.access(each.path, os.R_OK) and each.path.is_file() and _size(each)]
 
 
 def _identical_files(new: Sequence[Entry], existing: Sequence[Entry]) -> Iterator[tuple[Entry, Entry]]:
-    """Each new row whose file has the very bytes of an earlier row's, with that row."""
+    """Yield each new row whose file has the same bytes as an earlier row's, together with that row."""
     by_size, new_rows = defaultdict(list), set(new)
     for entry in itertools.chain(existing, new):
         by_size[_size(entry)].append(entry)

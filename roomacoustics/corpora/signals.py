@@ -20,7 +20,7 @@ def read_response(entry: Entry) -> np.ndarray:
 
 
 def read_original_response(entry: Entry) -> tuple[np.ndarray, int]:
-    """Read the same at the file's own sample rate, which comes with it."""
+    """Read the channel that `read_response` reads, but at the file's own sample rate, and return that rate too."""
     return _read(entry, response_channel, MAX_RESPONSE_S)
 
 

@@ -36,7 +36,7 @@ class Row:
     """The name of each column as the file spells it, under its `column_key`."""
 
     def __getitem__(self, column: str) -> str:
-        """The cell's text, which is empty if the table has no such column."""
+        """Return the cell's text, which is empty if the table has no such column."""
         return self.cells.get(column_key(column), "")
 
     @property
@@ -47,7 +47,7 @@ class Row:
         return UserError(f"{self.place}: {cause}")
 
     def number(self, column: str, decimal_mark: str = "") -> float | None:
-        """The cell as a number with a decimal point or comma, or None if it has none."""
+        """Return the cell's number, which may have a decimal point or comma, or None if the cell has no number."""
         text = unicodedata.normalize("NFKC", self[column])
         if text.casefold() in _NO_NUMBER:
             return None
@@ -66,7 +66,7 @@ class Row:
 
 
 def read_table(path: Path, required: Sequence[str]) -> list[Row]:
-    """The rows below the first line that names every required column."""
+    """Read the rows below the first line that names every required column."""
     text = _read_text(path)
     delimiter, header_index = _find_header(path, text, required)
     records = itertools.islice(_records(path, text, delimiter), header_index, None)
@@ -91,7 +91,7 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
 
 
 def decimal_mark(rows: Sequence[Row], columns: Sequence[str]) -> str:
-    """The decimal point or comma that the unambiguous numbers in these columns use. It is empty if they use both."""
+    """Return the decimal mark that these columns' unambiguous numbers use, or "" if they use both marks or neither."""
     plain = re.compile(r"0([.,])\d+|\d+([.,])(?:\d\d?|\d{4,})")
     marks = {match[1] or match[2] for row in rows for column in columns if (match := plain.fullmatch(row[column]))}
     return marks.pop() if len(marks) == 1 else ""
@@ -99,7 +99,7 @@ def decimal_mark(rows: Sequence[Row], columns: Sequence[str]) -> str:
 
 @functools.lru_cache(maxsize=1024)
 def column_key(name: str) -> str:
-    """The name reduced to small letters and digits, so that 'Volume (m³)' and 'volume_m3' are the same column."""
+    """Reduce a name to small letters and digits, so that 'Volume (m³)' and 'volume_m3' are the same column."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
 
 
@@ -152,7 +152,7 @@ def _read_text(path: Path) -> str:
 
 
 def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int]:
-    """The delimiter and the index of the record that best names the required columns."""
+    """Return the delimiter, and the index of the record that best names the required columns."""
     top = io.StringIO(text[:65536], newline="").readlines()[:_MAX_TITLE_ROWS]
     candidates = []
     for delimiter in _DELIMITERS:
@@ -172,7 +172,7 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, i
 
 
 def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record with its row number. Parsing is strict, or an unclosed quote would swallow the rows below it."""
+    """Yield each record with its row number. Parsing is strict, so an unclosed quote cannot swallow later rows."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
     row = 0
     try:

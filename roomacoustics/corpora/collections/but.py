@@ -7,7 +7,7 @@ from pathlib import Path
 from roomacoustics.corpora.collection import GB, Collection, Download, Found, matching, snake_case
 from roomacoustics.corpora.manifest import RESPONSES
 
-# From the rooms' outer dimensions, for a room whose env_meta.txt gives no volume.
+# These volumes come from the rooms' outer dimensions, and serve where a room's env_meta.txt gives none.
 _ROOMS = {
     "vut_fit_q301": ("q301", 192.0),
     "vut_fit_l207": ("l207", 98.0),
@@ -29,7 +29,7 @@ def _find(folder: Path) -> Iterator[Found]:
 
 
 def _stated_volume_m3(path: Path) -> float | None:
-    """The volume in a room's env_meta.txt. It is better than one from dimensions, as two rooms are L-shaped."""
+    """Read the volume in a room's env_meta.txt. It is better than one from dimensions, as two rooms are L-shaped."""
     match = (
         re.search(rb"^\$EnvVolume[ \t]+(\d+(?:[.,]\d+)?)\s*$", path.read_bytes(), re.MULTILINE)
         if path.is_file()

@@ -19,7 +19,7 @@ def _find(folder: Path) -> Iterator[Found]:
 
 
 def _read_artists(folder: Path) -> dict[str, str]:
-    """Each line of ANNOTATIONS has a piece, its genres, whether it has vocals, and its artist."""
+    """Read each piece's artist from ANNOTATIONS, whose lines give a piece, its genres, its vocals and its artist."""
     path = folder / "ANNOTATIONS"
     lines = path.read_text(encoding="utf-8", errors="replace").splitlines() if path.is_file() else []
     return {cells[0]: cells[3].replace("_", " ") for cells in map(str.split, lines) if len(cells) > 3}

@@ -22,7 +22,7 @@ _SPACES = {
     "tyndall-bruce-monument": ("tyndall_bruce_monument", 40.0),
     "york-minster": ("york_minster", 140_000.0),
 }
-# Spaces that are not downloaded but may be imported, and whose usual id is not their slug.
+# These spaces are not downloaded but may be imported, and their usual ID is not their slug.
 _IDS_BY_KEYWORD = {
     "dixon": "dixon_studio_theatre",
     "empty_apartment": "empty_bedroom",
@@ -40,7 +40,7 @@ _DIRECTIONAL = re.compile(r"cardio|ortf|blumlein|binaural|(?<![a-z])xy(?![a-z])"
 
 
 def _find(folder: Path) -> Iterator[Found]:
-    """The omnidirectional responses. In B-format that is W, the first channel.
+    """Yield the omnidirectional responses. In B-format that is W, the first channel.
 
     A stereo file is taken only for a space that has nothing else, and never if its name gives a directional pair.
     """

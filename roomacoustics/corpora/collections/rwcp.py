@@ -16,7 +16,7 @@ _PATTERN = (
 
 
 def _find(folder: Path) -> Iterator[Found]:
-    """The responses, without the anechoic chamber and without type 4, whose file names give no room."""
+    """Yield the responses, except for the anechoic chamber's and those of type 4, whose file names give no room."""
     for path, match in matching(folder, _PATTERN):
         if match["room"]:
             yield air_response(path, match["room"])
