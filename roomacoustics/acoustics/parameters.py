@@ -80,7 +80,7 @@ class BandParameters:
 
 
 class Doubt(Exception):
-    """Raised with the reason why a quantity cannot be given."""
+    """An exception whose message is the reason why a quantity cannot be given."""
 
 
 class ResponseAnalysis:

@@ -74,7 +74,7 @@ class _Evidence:
 
 
 class Survey:
-    """Gathers evidence on each source block by block, in memory that does not grow with the recording."""
+    """A survey that gathers evidence on each source block by block, in memory of a fixed size."""
 
     def __init__(self, only_channel: int | None = None) -> None:
         self._only_channel = only_channel

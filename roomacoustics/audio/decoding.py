@@ -22,8 +22,8 @@ _ALWAYS_FORGIVEN_PACKETS = 2  # A cut end, or the join of two files, spoils this
 _MAX_JITTER_S = 0.1
 _PROBED_PACKETS = 8
 _MAX_AMR_PAUSE_BYTES = 6
-# These bytes of a WAV file's extensible header are 32 bits a sample, the valid bits, the channel mask and "integer
-# PCM".
+# This matches the fields of a WAV file's extensible header that say 32 bits a sample and "integer PCM".
+# The valid bits and the channel mask lie between them.
 _PCM_IN_32_BITS = re.compile(rb"(?s)\x20\x00\x16\x00.{6}\x01\x00\x00\x00\x00\x00\x10\x00")
 
 
