@@ -12,7 +12,8 @@ import numpy as np
 import scipy.signal
 from measuring import parser_for, report
 
-from roomacoustics.acoustics.parameters import Labels, ResponseAnalysis, find_onset
+from roomacoustics.acoustics.onset import find_onset
+from roomacoustics.acoustics.parameters import Labels, ResponseAnalysis
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.corpora.manifest import RESPONSES, SPLITS, read_entries
 from roomacoustics.corpora.signals import read_response

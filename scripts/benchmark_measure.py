@@ -17,7 +17,8 @@ from pyroomacoustics.experimental import measure_rt60
 from threadpoolctl import threadpool_limits
 
 from roomacoustics.acoustics.bands import OCTAVES, Band
-from roomacoustics.acoustics.parameters import ResponseAnalysis, find_onset
+from roomacoustics.acoustics.onset import find_onset
+from roomacoustics.acoustics.parameters import ResponseAnalysis
 
 RATES_HZ = (8000, 16_000, 44_100, 48_000, 96_000)
 

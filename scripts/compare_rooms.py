@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
-from roomacoustics.acoustics.parameters import find_onset
+from roomacoustics.acoustics.onset import find_onset
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.data.generated import Simulation
 from roomacoustics.data.sources import Response, measured_rooms, simulated_rooms

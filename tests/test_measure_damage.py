@@ -10,7 +10,8 @@ import soundfile
 from helpers import PROJECT, RATE, decaying_noise, read_csv, run_process
 
 import roomacoustics
-from roomacoustics.acoustics.parameters import ResponseAnalysis, find_onset, measure_labels
+from roomacoustics.acoustics.onset import find_onset
+from roomacoustics.acoustics.parameters import ResponseAnalysis, measure_labels
 
 FADES = {
     "linear": lambda ramp: ramp,

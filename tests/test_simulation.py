@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from helpers import RATE
 
-from roomacoustics.acoustics.parameters import find_onset, measure_labels
+from roomacoustics.acoustics.onset import find_onset
+from roomacoustics.acoustics.parameters import measure_labels
 from roomacoustics.acoustics.rooms import BoxRoom, draw_room
 from roomacoustics.acoustics.simulation import simulate_response
 

@@ -15,7 +15,6 @@ from roomacoustics.acoustics.decay import MAX_NONLINEARITY, Decay, Line, analyse
 from roomacoustics.acoustics.early_fade import EarlyFade, find_early_fade
 from roomacoustics.acoustics.noise_fade import length_before_fade
 from roomacoustics.acoustics.onset import end_of_spikes, first_loud_sample, without_offset
-from roomacoustics.acoustics.onset import find_onset as find_onset
 from roomacoustics.acoustics.slopes import find_two_slopes_s
 from roomacoustics.targets import BAND_RT60
 

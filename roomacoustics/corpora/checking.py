@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from roomacoustics.acoustics.parameters import ResponseAnalysis, find_onset
+from roomacoustics.acoustics.onset import find_onset
+from roomacoustics.acoustics.parameters import ResponseAnalysis
 from roomacoustics.acoustics.screening import why_not_a_response
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.corpora.leaks import identified, rooms_in_two_splits

@@ -9,7 +9,8 @@ import numpy as np
 import scipy.fft
 import scipy.signal
 
-from roomacoustics.acoustics.parameters import find_onset, measure_labels
+from roomacoustics.acoustics.onset import find_onset
+from roomacoustics.acoustics.parameters import measure_labels
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.data.bank import Recipe, Signal, Stored, load_bank
 from roomacoustics.data.generated import generated_hum_bank

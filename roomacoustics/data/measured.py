@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from roomacoustics.acoustics.parameters import ResponseAnalysis, find_onset, measure_labels
+from roomacoustics.acoustics.onset import find_onset
+from roomacoustics.acoustics.parameters import ResponseAnalysis, measure_labels
 from roomacoustics.audio import SAMPLE_RATE_HZ, resample
 from roomacoustics.corpora.contents import bad_file, content_digests
 from roomacoustics.corpora.manifest import Entry
