@@ -24,6 +24,7 @@ Damaged = tuple[np.ndarray, int]
 FADES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "no": np.ones_like,
     "linear": lambda ramp: ramp,
+    "squared": np.square,
     "cosine": lambda ramp: np.sin(np.pi / 2 * ramp) ** 2,
     "quarter_cosine": lambda ramp: np.sin(np.pi / 2 * ramp),
     "exponential": lambda ramp: 10 ** (3 * (ramp - 1)),
@@ -38,19 +39,35 @@ def cut(response: np.ndarray, rt60_s: float, rng: np.random.Generator, fade: str
     return stored(np.pad(kept, (0, rng.choice([0, SAMPLE_RATE_HZ // 2]))), rng), SAMPLE_RATE_HZ
 
 
-def clip(response: np.ndarray, _: float, rng: np.random.Generator, at_hz: int, stored_at_hz: int) -> Damaged:
+def hard_limit(signal: np.ndarray) -> np.ndarray:
+    return np.clip(signal, -1, 1)
+
+
+def hard_limit_and_high_pass(signal: np.ndarray) -> np.ndarray:
+    """Clip, and then filter at 20 Hz as a recorder does to remove an offset."""
+    return scipy.signal.lfilter(*scipy.signal.butter(1, 20, "highpass", fs=SAMPLE_RATE_HZ), hard_limit(signal))
+
+
+def clip(
+    response: np.ndarray,
+    _: float,
+    rng: np.random.Generator,
+    limit: Callable[[np.ndarray], np.ndarray] = hard_limit,
+    at_hz: int = SAMPLE_RATE_HZ,
+    stored_at_hz: int = SAMPLE_RATE_HZ,
+) -> Damaged:
     """Overdrive by 6 to 20 dB at one sample rate, and store the result at another and up to 20 dB lower."""
     response = scipy.signal.resample_poly(response, at_hz, SAMPLE_RATE_HZ)
-    clipped = np.clip(response / np.abs(response).max() * 10 ** (rng.uniform(6, 20) / 20), -1, 1)
+    clipped = limit(response / np.abs(response).max() * 10 ** (rng.uniform(6, 20) / 20))
     resampled = scipy.signal.resample_poly(clipped, stored_at_hz, at_hz)
     return stored(resampled * 10 ** (-rng.uniform(0, 20) / 20), rng), stored_at_hz
 
 
-def add_spike(response: np.ndarray, _: float, rng: np.random.Generator) -> Damaged:
-    """Add one sample, 0 to 18 dB under the peak, 10 to 200 ms before the onset."""
+def add_spike(response: np.ndarray, _: float, rng: np.random.Generator, over_peak_db: tuple[float, float]) -> Damaged:
+    """Add one sample, at a level in the given range, 10 to 200 ms before the onset."""
     spiked = np.pad(response, (SAMPLE_RATE_HZ // 4, 0))
     lead = round(0.01 * 20 ** rng.random() * SAMPLE_RATE_HZ)
-    spiked[find_onset(spiked) - lead] += np.abs(response).max() * 10 ** (-rng.uniform(0, 18) / 20)
+    spiked[find_onset(spiked) - lead] += np.abs(response).max() * 10 ** (rng.uniform(*over_peak_db) / 20)
     return stored(spiked, rng), SAMPLE_RATE_HZ
 
 
@@ -62,11 +79,14 @@ def stored(signal: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 DAMAGES: dict[str, Callable[[np.ndarray, float, np.random.Generator], Damaged]] = {
     **{f"cut_with_{fade}_fade": functools.partial(cut, fade=fade) for fade in FADES},
-    "clipped_at_16_khz": functools.partial(clip, at_hz=16_000, stored_at_hz=16_000),
+    "clipped_at_16_khz": clip,
     "clipped_at_48_khz": functools.partial(clip, at_hz=48_000, stored_at_hz=48_000),
     "clipped_then_44_khz": functools.partial(clip, at_hz=48_000, stored_at_hz=44_100),
     "clipped_then_16_khz": functools.partial(clip, at_hz=48_000, stored_at_hz=16_000),
-    "spike": add_spike,
+    "clipped_then_high_passed": functools.partial(clip, limit=hard_limit_and_high_pass),
+    "softly_clipped": functools.partial(clip, limit=np.tanh),
+    "spike": functools.partial(add_spike, over_peak_db=(-18, 0)),
+    "loud_spike": functools.partial(add_spike, over_peak_db=(0, 12)),
 }
 
 

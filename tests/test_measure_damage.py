@@ -75,13 +75,31 @@ def test_clipping_is_found_after_resampling_and_behind_a_mean():
 
 
 @pytest.mark.parametrize("rate", [RATE, 48_000])
-@pytest.mark.parametrize(("lead_s", "height"), [(0.008, 0.5), (0.03, -0.12), (0.1, 0.9), (0.2, 4)])
+@pytest.mark.parametrize(
+    ("lead_s", "height"), [(0.008, 0.5), (0.03, -0.12), (0.1, 0.9), (0.02, 1.05), (0.04, -2), (0.2, 4)]
+)
 def test_a_spike_before_the_direct_sound_changes_nothing(rate, lead_s, height):
-    spiked = room(rate=rate)
+    whole = room(rate=rate)
+    spiked = whole.copy()
     spiked[rate // 4 - round(lead_s * rate)] = height
     assert find_onset(spiked, rate) == rate // 4
     assert roomacoustics.measure(spiked, rate).status == "ok"
-    assert measure_labels(spiked, rate) == pytest.approx(measure_labels(room(rate=rate), rate), abs=0.01)
+    assert measure_labels(spiked, rate) == pytest.approx(measure_labels(whole, rate), abs=0.01)
+
+
+@pytest.mark.parametrize("lead_s", [0.02, 0.04, 0.07])
+def test_a_spike_just_over_a_real_peak_changes_nothing(shared, lead_s):
+    whole, rate = soundfile.read(shared / "formats/scene9_RIR_LS1_MP1_Dodecahedron.wav")
+    spiked = np.pad(whole, (rate // 10, 0))
+    spiked[find_onset(spiked, rate) - round(lead_s * rate)] = 1.05 * np.abs(whole).max()
+    assert labels(spiked, rate).c50_db == pytest.approx(labels(whole, rate).c50_db, abs=0.01)
+
+
+def test_a_peak_that_may_be_a_spike_or_the_direct_sound_leaves_only_the_reverberation_time():
+    tail = decaying_noise(np.random.default_rng(0), 0.2)
+    found = labels(np.concatenate([[2.2 * np.abs(tail).max()], np.zeros(RATE // 25), tail]))
+    assert all("stray spike" in found.reasons[name] for name in ("c50_db", "drr_db", "edt_s"))
+    assert found.rt60_s == pytest.approx(labels(tail).rt60_s)
 
 
 @pytest.mark.parametrize("delay_s", [0.003, 0.015, 0.06])
@@ -93,6 +111,17 @@ def test_a_weak_direct_sound_before_a_stronger_reflection_is_the_onset(delay_s):
 
 def test_a_direct_sound_that_silence_follows_is_the_onset_if_it_is_the_peak():
     assert find_onset(np.insert(room(), RATE // 4 + 1, np.zeros(RATE // 25))) == RATE // 4
+
+
+@pytest.mark.parametrize("is_simulated", [False, True])
+def test_a_ringing_direct_sound_or_one_with_bare_reflections_keeps_its_gap(is_simulated):
+    response = np.insert(room(), RATE // 4 + 1, np.zeros(RATE // 25))
+    if is_simulated:
+        response[RATE // 4 + RATE // 50] = 0.6
+    else:
+        response[RATE // 4 :][:32] = 0.7 * (-0.8) ** np.arange(32)
+    assert find_onset(response) == RATE // 4
+    assert labels(response).reasons == {}
 
 
 @pytest.mark.parametrize(("early_s", "late_s", "late_db"), [(0.3, 1.2, -20), (0.5, 3, -30), (1, 4, -15)])
@@ -140,10 +169,13 @@ def test_whole_real_responses_are_seldom_taken_for_damaged_ones(shared):
 
 
 def test_damaged_real_responses_seldom_get_a_wrong_value(shared, tmp_path):
-    damages = ["cut_with_no_fade", "cut_with_linear_fade", "cut_with_cosine_fade", "clipped_at_16_khz", "spike"]
+    damages = ["cut_with_no_fade", "cut_with_linear_fade", "cut_with_cosine_fade", "clipped_at_16_khz"]
+    damages += ["spike", "loud_spike"]
     command = [sys.executable, PROJECT / "scripts/benchmark_damage.py", "--root", shared / "corpus", "--json"]
     figures = json.loads(run_process([*command, "--draws", "1", "--damages", *damages], tmp_path).stdout)
     assert np.mean([figures[f"{damage}_wrong"] for damage in damages[:3]]) <= 0.05
     assert figures["clipped_at_16_khz_wrong"] <= 0.05
     assert figures["clipped_at_16_khz_rt60_right"] > 0.9
     assert figures["spike_c50_right"] > 0.95
+    assert figures["loud_spike_wrong"] <= 0.05
+    assert figures["loud_spike_c50_right"] > 0.5

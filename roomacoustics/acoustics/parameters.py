@@ -14,7 +14,7 @@ from roomacoustics.acoustics.clipping import is_clipped
 from roomacoustics.acoustics.decay import MAX_NONLINEARITY, Decay, Line, analyse_decay
 from roomacoustics.acoustics.early_fade import EarlyFade, find_early_fade
 from roomacoustics.acoustics.noise_fade import length_before_fade
-from roomacoustics.acoustics.onset import end_of_spikes, first_loud_sample, without_offset
+from roomacoustics.acoustics.onset import end_of_spikes, first_loud_sample, may_be_direct_sound, without_offset
 from roomacoustics.acoustics.slopes import find_two_slopes_s
 from roomacoustics.targets import BAND_RT60
 
@@ -92,11 +92,12 @@ class ResponseAnalysis:
     def __init__(self, response: np.ndarray, sample_rate_hz: int, sources: Iterable[np.ndarray] = ()) -> None:
         self.sample_rate_hz = sample_rate_hz
         self.onset = 0
-        self.is_clipped = False
+        self.is_clipped = self._is_onset_unclear = False
         response = np.trim_zeros(np.asarray(response, dtype=np.float64))
         if response.size and np.ptp(response):
             recorded, response = response, without_offset(response)
             start = end_of_spikes(response, sample_rate_hz)
+            self._is_onset_unclear = may_be_direct_sound(response[:start], response[start:], sample_rate_hz)
             self.is_clipped = any(is_clipped(signal, sample_rate_hz) for signal in [recorded[start:], *sources])
             response = response[start:] / np.abs(response).max()
             self.onset = first_loud_sample(response)
@@ -152,7 +153,7 @@ class ResponseAnalysis:
         """Return the line through one span of a band's decay curve."""
         decay = self.decay(band, span.min_range_db)
         if span is EDT:
-            self._require_unclipped()
+            self._require_intact_start()
         if self._is_span_faded(band, span):
             raise Doubt(_CUT_SHORT)
         if (band, span) not in self._fits:
@@ -226,7 +227,7 @@ class ResponseAnalysis:
 
     def direct_to_reverberant_db(self, band: Band | None = None) -> float:
         """Return the energy within 2.5 ms of the direct peak over all later energy, in one band or in all."""
-        self._require_unclipped()
+        self._require_intact_start()
         end = max(len(self.decay(mid, _ENERGY_RATIO_MIN_RANGE_DB).remaining) for mid in MID_BANDS)
         self._require_band(band or MID_BANDS[-1])
         self._require_unfaded(band or MID_BANDS[-1], 0)
@@ -263,7 +264,7 @@ class ResponseAnalysis:
 
     def _timed_decay(self, band: Band, early_s: float) -> Decay:
         """Return a band's decay for a quantity that weighs the energy before `early_s` against the rest."""
-        self._require_unclipped()
+        self._require_intact_start()
         decay = self.decay(band, _ENERGY_RATIO_MIN_RANGE_DB)
         if band.width_hz * early_s < _MIN_BANDWIDTH_TIME:
             raise Doubt("the band is too narrow to tell early sound from late")
@@ -297,9 +298,11 @@ class ResponseAnalysis:
         if not band.fits(self.sample_rate_hz):
             raise Doubt("the band reaches above half the sample rate")
 
-    def _require_unclipped(self) -> None:
+    def _require_intact_start(self) -> None:
         if self.is_clipped:
             raise Doubt("the response is clipped, so its loudest part is missing")
+        if self._is_onset_unclear:
+            raise Doubt("silence follows the loudest peak, so it may be a stray spike or the direct sound")
 
 
 def measure_labels(response: np.ndarray, sample_rate_hz: int, was_clipped: bool = False) -> dict[str, float | None]:
