@@ -53,7 +53,7 @@ def settle_plot_option(
 
 
 class Plotter:
-    """Saves a command's figures in a folder or under one name, so that none replaces another.
+    """The place for a command's figures, either a folder or one name. No figure replaces another.
 
     Raises:
         UserError: If `where` is a file that is not an earlier figure of ours.

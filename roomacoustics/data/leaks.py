@@ -22,7 +22,7 @@ from roomacoustics.files import digest
 
 
 def marks_of_rooms(rooms: Iterable[Room]) -> set[str]:
-    """The strings that `trained_on` keeps of these rooms. Simulated rooms have none."""
+    """Return the strings that `trained_on` keeps of these rooms. Simulated rooms have none."""
     return training_marks(_measured(rooms))
 
 
@@ -51,7 +51,7 @@ def _measured(rooms: Iterable[Room]) -> list[IdentifiedResponse]:
 
 
 def _known_to_format_1(responses: Sequence[IdentifiedResponse], marks: Iterable[str]) -> list[Entry]:
-    """The rows that a model from 0.3.1 or before records, each as one hash of its room's name and first samples.
+    """Find the rows that a format 1 model trained on. It keeps one hash of each room's name and first samples.
 
     A hash cannot be searched for a like name, so the spellings that the name is likely to have had are tried.
     """
@@ -70,7 +70,7 @@ def _known_to_format_1(responses: Sequence[IdentifiedResponse], marks: Iterable[
 
 
 def _format_1_samples(entry: Entry) -> Signal:
-    """Every eighth of 512 samples, from 10 ms before the first that is within 20 dB of the peak."""
+    """Return every eighth of 512 samples, from 10 ms before the first that is within 20 dB of the peak."""
     response = read_response(entry)
     onset = int(np.argmax(np.abs(response) >= 0.1 * np.abs(response).max()))
     return Signal(np.trim_zeros(response[max(onset - 160, 0) :], "b")[:512:8])

@@ -67,7 +67,7 @@ def shorten_pauses(signal: np.ndarray, pause_below_db: float) -> np.ndarray:
 
 
 def file_bank(name: str, entries: Sequence[Entry], prepare: Callable[[Entry], Signal]) -> list[Stored]:
-    """The signal that `prepare` makes of each entry, from the cache if its file has been prepared before."""
+    """Return the signal that `prepare` makes of each entry, from the cache if its file has been prepared before."""
     digests = content_digests(entries)
     recipes, start = [], 0
     for end, content in enumerate(digests, 1):

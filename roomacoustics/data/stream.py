@@ -107,7 +107,7 @@ class StreamDataModule(LightningDataModule):
         return self.trainer is not None and self.trainer.state.status == TrainerStatus.RUNNING
 
     def _loader(self, split: str, sampler: "StreamSampler | None" = None) -> DataLoader:
-        """A trainer that has this data module finishes each batch on its device. Anyone else gets finished ones."""
+        """Build a split's loader. It finishes its batches itself, unless a trainer will do that on its device."""
         trainer = self.trainer if self._is_under_trainer else None
         batches = _Batches(self.dataset(split), None if trainer else self)
         options = worker_options(self.workers, trainer)
@@ -144,7 +144,7 @@ class StreamSampler(DistributedSampler):
 
 
 class _Batches(Dataset):
-    """Lets a DataLoader cut a whole batch at once, which saves stacking its clips."""
+    """A dataset that lets a DataLoader cut a whole batch at once, which saves stacking its clips."""
 
     def __init__(self, clips: Any, finisher: StreamDataModule | None) -> None:
         self.clips = clips

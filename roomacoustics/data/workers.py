@@ -42,5 +42,5 @@ def _cores_per_process(trainer: Trainer) -> int:
 
 
 def _ignore_sigterm(worker_id: int) -> None:
-    """A scheduler signals every process of a job. The workers must live until the trainer has saved and ends them."""
+    """Keep a worker alive until the trainer has saved, because a scheduler signals every process of a job at once."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)

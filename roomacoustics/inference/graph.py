@@ -19,7 +19,7 @@ _TOLERANCE_IN_TYPICAL_ERRORS = 0.02
 
 
 class GraphNetwork(nn.Module):
-    """Maps waveforms to a `Prediction` through the graph that `network_graph` wrote."""
+    """A network from waveforms to a `Prediction` that runs the graph that `network_graph` wrote."""
 
     def __init__(self, graph: bytes, targets: Sequence[Target]) -> None:
         super().__init__()

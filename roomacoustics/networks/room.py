@@ -22,7 +22,9 @@ class Prediction(NamedTuple):
 
 
 class RoomNetwork(nn.Module):
-    """Maps waveforms at 16 kHz, (batch, samples), to a `Prediction`. A subclass builds its layers and has `outputs`.
+    """A network from waveforms at 16 kHz, (batch, samples), to a `Prediction`.
+
+    A subclass builds its layers and defines `outputs`.
 
     Args:
         targets: What it estimates, as names or as `Target`s. By default, its `default_targets`.

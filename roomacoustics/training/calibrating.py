@@ -136,7 +136,10 @@ def _fit_half_widths(model: CalibratedModel, speech: Sample, music: Sample | Non
 
 
 def _cautious(speech: float, music: float | None, rooms: int) -> HalfWidth:
-    """A few rooms can show that the usual interval is too narrow, but not that it is too wide."""
+    """Return the measured half-widths, but no less than the usual ones if only a few rooms were measured.
+
+    A few rooms can show that the usual interval is too narrow, but not that it is too wide.
+    """
     usual = HalfWidth()
     speech = max(speech, usual.speech if rooms < _ENOUGH_ROOMS else 0.01)
     return HalfWidth(speech, max(music or speech * usual.music / usual.speech, speech), rooms=rooms)

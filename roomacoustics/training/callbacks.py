@@ -27,7 +27,7 @@ class SeedEachStep(Callback):
 
 
 class LossWatch(Callback):
-    """Logs the training loss, and stops at a non-finite one.
+    """A callback that logs the training loss, and stops at a non-finite one.
 
     Both are kept on the device and read only when the loss is logged or a checkpoint is due, so that an
     ordinary step never waits for the device.
@@ -47,7 +47,7 @@ class LossWatch(Callback):
             self.check(trainer)
 
     def check(self, trainer: Trainer) -> None:
-        """Every process must call this at the same step."""
+        """Log the losses since the last check, and stop if one is not finite. Every process calls this at once."""
         if not self.losses:
             return
         losses, numbers = (

@@ -48,7 +48,7 @@ def data_state(checkpoint: Mapping[str, Any]) -> dict[str, Any] | None:
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
-    """Writes atomically. Lightning's own writer moves a file in from the temporary folder, which may be a copy."""
+    """An atomic checkpoint writer. Lightning's own moves a file in from the temporary folder, which may be a copy."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
         Path(path).parent.mkdir(parents=True, exist_ok=True)

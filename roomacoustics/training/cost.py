@@ -50,7 +50,7 @@ def _twin_on_cpu(network: nn.Module) -> nn.Module:
 
 
 class _PeakMemory(TorchDispatchMode):
-    """Finds the most bytes that tensors held at once. torch has no public way to watch each operation's outputs."""
+    """A record of the most bytes that tensors held at once. torch has no public way to watch each operation."""
 
     def __init__(self, weights: list[Tensor]) -> None:
         super().__init__()

@@ -42,7 +42,7 @@ _TRAINER_DEFAULTS = {"default_root_dir": runs.DEFAULT_ROOT, "num_sanity_val_step
 
 
 class Job(LightningCLI):
-    """Has the `model`, `datamodule` and `trainer` for one command.
+    """The `model`, `datamodule` and `trainer` of one command, built from its settings.
 
     LightningCLI's own subcommands would let a checkpoint override the user and import the classes that it names. So
     a job runs nothing by itself, and the functions of `training.commands` call its trainer.
@@ -248,7 +248,7 @@ def _as_list(value: Any) -> list[Any]:
 
 
 def _quieten() -> None:
-    """Lightning's hints and advertisements would bury our own messages."""
+    """Silence Lightning's hints and advertisements, which would bury our own messages."""
     disable_possible_user_warnings()
     warnings.filterwarnings("ignore", ".*isinstance.treespec, LeafSpec")
     warnings.filterwarnings("ignore", "Be aware that when using `ckpt_path`, callbacks")

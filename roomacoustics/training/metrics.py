@@ -32,7 +32,7 @@ class Estimates(NamedTuple):
 
 
 class EstimateCollector(Metric):
-    """Gathers every process's estimates in the order of their clips, with each clip once."""
+    """A metric that gathers every process's estimates in the order of their clips, with each clip once."""
 
     full_state_update = False
     numbers: list[Tensor]
@@ -108,7 +108,10 @@ def score_with_intervals(
 
 
 def _intervals(score_of: Callable[[np.ndarray], dict[str, Any]], clips_of_room: list[np.ndarray]) -> dict[str, Any]:
-    """A room's clips share its error, so resampling clips would make the intervals far too narrow."""
+    """Return a confidence interval for each score, found by resampling whole rooms.
+
+    A room's clips share its error, so resampling clips would make the intervals far too narrow.
+    """
     count = len(clips_of_room)
     if count < MIN_ROOMS_FOR_INTERVAL:
         return dict.fromkeys(score_of(clips_of_room[0]))

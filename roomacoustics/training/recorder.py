@@ -20,7 +20,9 @@ from roomacoustics.training.tracking import Tracking, log_audio, start_tracking
 
 
 class Recorder(Callback):
-    """Starts the folder and the loggers once the data and the weights have been accepted, so bad input leaves nothing.
+    """A callback that starts the run's folder and loggers.
+
+    It waits until the data and the weights have been accepted, so that bad input leaves nothing behind.
 
     Args:
         data: The data module.

@@ -31,7 +31,7 @@ _TARGETS_OWN = ("centres", "scales", "head")
 
 
 class RoomModule(TaskModule):
-    """Maps waveforms at 16 kHz, (batch, samples), to (batch, targets), each in its own unit.
+    """A LightningModule from waveforms at 16 kHz, (batch, samples), to (batch, targets), each in its own unit.
 
     Args:
         targets: What it learns: any quantity that `measure` gives, `snr_db`, or a numeric column of rirs.csv. By

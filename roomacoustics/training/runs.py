@@ -27,7 +27,7 @@ def run_of(checkpoint: Path) -> Path | None:
 
 
 def best_checkpoint(run: Path) -> Path:
-    """A run that stopped before its first validation has only its last."""
+    """Return a run's best checkpoint, or its last one if it stopped before its first validation."""
     return run / BEST if (run / BEST).is_file() else run / LAST
 
 

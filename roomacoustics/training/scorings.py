@@ -16,13 +16,13 @@ _COMMAND_OF_SPLIT = {"val": "validate", "test": "test"}
 
 
 def read_scorings(paths: Sequence[Path], split: str) -> dict[str, Results]:
-    """The results that each absolute path stands for, under the part of the path that the others do not share."""
+    """Read the results at each absolute path, and name them by the part of the path that the others do not share."""
     common = Path(os.path.commonpath([path.parent for path in paths]))
     return {path.relative_to(common).as_posix(): read_scoring(path, split) for path in paths}
 
 
 def read_scoring(path: Path, split: str) -> Results:
-    """The results in a scoring's own folder, or the newest for that split of a run, or of the only run in a folder."""
+    """Read the results in a scoring's folder. For a run, or a folder with one run, read its newest for that split."""
     if not path.is_dir():
         raise UserError(f"{path}: {'is a file' if path.exists() else 'no such folder'}; give a run's folder")
     scoring = path if (path / METRICS).is_file() else _newest_scoring(path, split)
@@ -49,13 +49,13 @@ def _newest_scoring(path: Path, split: str) -> Path:
 
 
 def _is_outdated(scoring: Path, results: Results) -> bool:
-    """Whether further training has replaced the checkpoint that was scored. It is judged by content, not by date."""
+    """Tell whether further training has replaced the scored checkpoint. Its content decides that, not its date."""
     name = PureWindowsPath(results.metrics.get("checkpoint", "")).name  # This reads either kind of separator.
     return _clips_seen(scoring.resolve().parent / LAST.parent / name) not in (None, results.metrics["clips_seen"])
 
 
 def _clips_seen(checkpoint: Path) -> int | None:
-    """The number of training clips that a checkpoint records, or None if it is gone or records none.
+    """Return the number of training clips that a checkpoint records, or None if it is gone or records none.
 
     The pickle is only scanned for that number, because loading it would import torch, which takes seconds.
     """

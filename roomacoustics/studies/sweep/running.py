@@ -85,7 +85,7 @@ def _run_and_record(trial: Trial, group: str, is_trained: bool) -> None:
 
 
 def _stop_with_parent() -> None:
-    """A killed sweep must leave nothing training."""
+    """End this trial when the sweep's process ends, so that a killed sweep leaves nothing training."""
     parent = multiprocessing.parent_process()
     assert parent
     parent.join()
