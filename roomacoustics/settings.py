@@ -16,6 +16,7 @@ import yaml
 
 T = TypeVar("T")
 _DATA_TYPES = (str, Path, timedelta, int, float, bool, type(None), Any, list, tuple, dict)
+_OBJECT_MARK = "<object "
 _CONTAINERS = (typing.Union, types.UnionType, list, tuple, set, dict, Sequence, Mapping)
 
 
@@ -36,7 +37,8 @@ def setting_types(cls: type) -> dict[str, Any]:
         except NameError:  # Its annotations name something that only a type checker imports.
             hints = {each.name: object for each in named}
         for each in named:
-            guess = Any if each.default is None or each.default is each.empty else type(each.default)
+            # The parser takes anything for a setting without a type, whatever its default is.
+            guess = Any if each.default is each.empty else Any | type(each.default)
             found.setdefault(each.name, hints.get(each.name, guess))
         if not any(each.kind is each.VAR_KEYWORD for each in parameters):
             break
@@ -59,7 +61,7 @@ def from_plain(value: Any, hint: Any) -> Any:
 
 
 def to_plain(value: Any) -> Any:
-    """Give a value as numbers, text, lists and dicts. Any other object becomes its type's name, such as `<GELU>`."""
+    """Give a value as numbers, text, lists and dicts. Any other object is only named, as `<object GELU>`."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Mapping):
@@ -68,13 +70,20 @@ def to_plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, list | tuple | range):
         return [to_plain(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(to_plain, value), key=str)
     if isinstance(value, enum.Enum):
         return value.name
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if value is None or isinstance(value, str | int | float):
         return value
-    return f"<{getattr(value, '__name__', type(value).__name__)}>"
+    return f"{_OBJECT_MARK}{getattr(value, '__name__', type(value).__name__)}>"
+
+
+def names_an_object(value: Any) -> bool:
+    """Tell whether `to_plain` had to put a name in the place of a value, or of a part of it."""
+    return _OBJECT_MARK in str(value)
 
 
 def is_data(value: Any, hint: Any) -> bool:

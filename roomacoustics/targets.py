@@ -1,7 +1,7 @@
 """The quantities that a model can learn. Each states its unit, its scale and where its labels come from."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
@@ -98,9 +98,10 @@ _RESERVED_NAMES = re.compile(
 )
 
 
-def find_targets(names: Iterable[str | Target], stored: Mapping[str, Target] = ALL_TARGETS) -> list[Target]:
+def find_targets(names: Iterable[str | Target]) -> list[Target]:
     """Look each name up. One that is not known is taken for a column of rirs.csv."""
-    targets = [each if isinstance(each, Target) else stored.get(each) or _column_target(each) for each in names]
+    require(not isinstance(names, str), f"targets is a list of names, such as ['{names}']")
+    targets = [each if isinstance(each, Target) else ALL_TARGETS.get(each) or _column_target(each) for each in names]
     require(targets, "model.targets is empty; name one or more, such as [rt60_s]")
     require(len({each.name for each in targets}) == len(targets), "model.targets names a target twice")
     return targets

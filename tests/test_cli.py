@@ -354,7 +354,7 @@ def test_a_checkpoint_never_runs_code(cli, corpus, tmp_path, monkeypatch):
     Path("planted.yaml").write_text(yaml.safe_dump(planted))
     assert "holds more than weights" in planted_in("extra", value=Payload()).refusal()
     assert "not one of ours" in planted_in("roomacoustics", "architecture", value="planted.Thing").refusal(2)
-    assert "data of your own" in planted_in("roomacoustics", "data_class", value="planted.Thing").refusal(2)
+    assert "data of your own" in planted_in("roomacoustics", "data", "class_name", value="planted.Thing").refusal(2)
     for key in ("_instantiator", "class_path"):
         assert f"model.{key} is None" in planted_in("hyper_parameters", key, value="planted.Thing").refusal(2)
     for keys, value in (

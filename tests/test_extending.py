@@ -17,6 +17,7 @@ from torch.utils.data import DataLoader
 
 import roomacoustics
 from roomacoustics.data.module import RoomDataModule
+from roomacoustics.errors import UserError
 from roomacoustics.reports.figures import draw_figures
 from roomacoustics.targets import ALL_TARGETS, Target, find_targets
 from roomacoustics.training.architectures import CNN
@@ -114,9 +115,59 @@ def test_a_setting_that_is_an_object_comes_back_through_the_runs_config_alone(cl
         "class Gated(CNN):\n    def __init__(self, gate: nn.Module | None = None, **kwargs):\n"
         "        super().__init__(**kwargs)\n"
     )
-    cli(*small_fit(corpus, *QUICK, "--model", "objects.Gated", "--model.gate", "torch.nn.Tanh"))
-    assert "was trained with <Tanh>" in cli("test", "--model", "objects.Gated", check=False).refusal(2)
+    own = ["--model", "objects.Gated", "--model.gate", "torch.nn.LeakyReLU"]
+    cli(*small_fit(corpus, *QUICK, *own, "--model.gate.negative_slope", 0.9))
+    for flags in (own[:2], own):
+        assert "'negative_slope': 0.9" in cli("test", *flags, check=False).refusal(2)
     assert scores(cli, "--config", only(Path("runs").glob("*/config.yaml")))["architecture"] == "Gated"
+
+
+def test_odd_settings_come_back_and_an_untyped_one_names_no_code(cli, corpus):
+    Path("odd.py").write_text(
+        "from roomacoustics.training import architectures\n"
+        "class CNN(architectures.CNN):\n"
+        "    def __init__(self, tags: set[str] = {'a'}, bands: dict = {125: 1}, word: str = '<unk>', n=8, **kwargs):\n"
+        "        super().__init__(**kwargs)\n"
+    )
+    own = ["--model", "odd.CNN"]
+    cli(*small_fit(corpus, *QUICK, *own, "--model.tags", "[c, b]", "--model.word", "<pad>"))
+    cli("fit", *own, "--ckpt_path", "last", "--trainer.max_epochs", 2)
+    checkpoint = load(last_checkpoint())
+    assert [checkpoint["hyper_parameters"][key] for key in ("tags", "bands", "word")] == [["b", "c"], {125: 1}, "<pad>"]
+    assert "was trained with odd.CNN" in cli("test", "--model", "CNN", check=False).refusal(2)
+
+    Path("planted.py").write_text("open('ran', 'w').close()\nclass Thing: ...\n")
+    Path("planted.yaml").write_text("class_path: planted.Thing")
+    for text in ('{"class_path": "planted.Thing"}', "planted.yaml", "planted.Thing"):
+        checkpoint["hyper_parameters"]["n"] = text
+        torch.save(checkpoint, "planted.ckpt")
+        cli("test", *own, "--ckpt_path", "planted.ckpt", "--print_config", check=False)
+        assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "flags", "cause"),
+    [
+        ("len(self.targets))", "1)", [], "gives the shape (2, 1)"),
+        ("def outputs", "def forward", [], "needs a method `outputs"),
+        ("network_class = TinyNetwork", "", [], "needs a `network_class`"),
+        ("network_class =", "validation_loss = lambda *_: torch.nan; network_class =", [], "val/loss is NaN"),
+        ("network_class =", "configure_optimizers = print; network_class =", ["--optimizer", "SGD"], "its own conf"),
+        ("", "", ["--optimizer", "SGD", "--model.learning_rate", 0.1], "give --optimizer.lr"),
+        ("", "", ["--model.targets", "rt60_s"], "takes a list, as in [rt60_s]"),
+    ],
+)
+def test_a_likely_mistake_is_named(cli, corpus, old, new, flags, cause):
+    Path("my_models.py").write_text(code_of("my_models.py").replace(old, new))
+    outcome = cli("fit", "--model", "my_models.Tiny", "--data.root", corpus, *QUICK, *flags, check=False)
+    assert outcome.status in (1, 2)
+    assert cause in outcome.err.splitlines()[-1]
+
+
+def test_the_help_on_a_model_lists_its_settings_alone(cli):
+    shown = cli("fit", "--model.help", "AST").out
+    assert "--model.depth" in shown
+    assert "--trainer" not in shown
 
 
 @pytest.mark.parametrize("config", ["quickstart", "ast_hour_joint", "estimator", "clarity_crnn2", "room_probe"])
@@ -274,6 +325,31 @@ def test_a_notebooks_checkpoint_is_scored_on_its_own_corpus(cli, own_corpus, by_
     assert (metrics["rooms"], metrics["clips_seen"]) == ("measured", 32)
     shutil.copy(own_corpus / "rirs/2_0.wav", own_corpus / "rirs/9_0.wav")
     assert "was trained on it" in cli("test", "--ckpt_path", "notebook.ckpt", check=False).refusal()
+
+
+def test_a_model_remembers_its_training_rooms_whatever_data_it_meets_later(cli, own_corpus):
+    def data():
+        return RoomDataModule(own_corpus, 2, 4, 1, 1, simulated_share=0, seed=0, scored_lengths_s=[])
+
+    model, trainer, first = CNN(targets=["rt60_s"]), Trainer(max_epochs=1, **BARE), data()
+    trainer.fit(model, first.train_dataloader(), first.val_dataloader())
+    trainer.test(model, data(), verbose=False)
+    trainer.save_checkpoint("tested.ckpt")
+    assert scores(cli, "--ckpt_path", "tested.ckpt")["rooms"] == "measured"
+
+    later = data()
+    Trainer(max_epochs=2, **BARE).fit(model, later.train_dataloader(), later.val_dataloader(), ckpt_path="tested.ckpt")
+    assert later.clips_seen == 8
+    own_clips = DataLoader([{"audio": torch.from_numpy(TALK).double(), "rt60_s": 0.6}] * 2, 2)
+    (trainer := Trainer(max_epochs=1, **BARE)).fit(model, own_clips, own_clips)
+    trainer.save_checkpoint("tuned.ckpt")
+
+    shutil.copy(own_corpus / "rirs/2_0.wav", own_corpus / "rirs/9_0.wav")
+    for checkpoint in ("tested.ckpt", "tuned.ckpt"):
+        outcome = cli("test", "--ckpt_path", checkpoint, "--data.root", own_corpus, check=False)
+        assert "was trained on it" in outcome.refusal()
+    with pytest.raises(UserError, match="was trained on it"):
+        trainer.test(model, data())
 
 
 def test_any_lightning_module_and_a_hand_written_loop_get_the_same_fresh_clips(corpus):

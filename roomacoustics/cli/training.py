@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 
 import yaml
+from jsonargparse import SUPPRESS, ArgumentParser
 
 from roomacoustics.cli.arguments import read_arguments
 from roomacoustics.console import print_table, say
@@ -37,9 +38,12 @@ def _print_help(command: Command, settings: list[Setting], topic: str, name: str
     section = topic.removesuffix(".help")
     if section in ("model", "data") and name:
         settings = [*settings, Setting(f"{section}.class_path", name)]
-    parser = Job("fit", [each for each in settings if each.key.endswith(".class_path")], only_parse=True).parser
+    job = Job("fit", [each for each in settings if each.key.endswith(".class_path")], only_parse=True)
+    parser = ArgumentParser(usage=SUPPRESS) if section in job.classes else job.parser
     parser.prog = f"roomacoustics {command}"
-    if command in commands.SPLIT_OF_COMMAND:
+    if section in job.classes:
+        parser.add_class_arguments(job.classes[section], section)
+    elif command in commands.SPLIT_OF_COMMAND:
         parser.add_argument("--json", action="store_true", help="Print metrics.json in place of the tables.")
     parser.parse_args(["--help"] if section in ("help", "model", "data") else [f"--{topic}", *filter(None, [name])])
 

@@ -1,6 +1,7 @@
 """Giving rooms the labels that a model's targets need beyond those that every bank stores."""
 
 import functools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -50,7 +51,10 @@ def fitted_to_labels(target: Target, training_rooms: Sequence[Room], all_rooms: 
         for rooms in (training_rooms, all_rooms)
     )
     if not training.size:
-        raise UsageError(f"no training room has a label for {target.name}; fill its column in, or drop that target")
+        raise UsageError(
+            f"no training room has a label for {target.name}; fill its column in or drop that target, and if you pass "
+            "loaders by hand, name it among the data module's `targets`"
+        )
     is_logarithmic = bool(every.min() > 0) and target.unit != "dB"
     values = np.log10(training) if is_logarithmic else training
     spread = float(values.std()) or 1.0
@@ -64,7 +68,8 @@ def _read_column(root: Path | None, name: str) -> dict[str, float | None]:
     """Give each row's number, under the row's place."""
     entries = read_entries(root, RESPONSES) if root else []
     if not any(entry.row and column_key(name) in entry.row.headings for entry in entries):
-        columns = [each for each in numeric_columns(entries) if column_key(each) != column_key(VOLUME.name)]
+        headings = [each for each in numeric_columns(entries) if column_key(each) != column_key(VOLUME.name)]
+        columns = [re.sub(r"\W+", "_", each.casefold()).strip("_") for each in headings]
         raise UsageError(
             f"unknown target '{name}'; the known ones are {describe_known_targets()}, and the numeric columns of "
             f"{RESPONSES.file_name} ({', '.join(columns) or 'it has no others'})"

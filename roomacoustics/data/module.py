@@ -98,9 +98,9 @@ class RoomDataModule(StreamDataModule):
     def prepare_splits(self, splits: Sequence[str], targets: Sequence[Target] | None = None) -> None:
         targets = targets or self.targets or [target for target in ALL_TARGETS.values() if target.source != "band"]
         sources = self.recipe.sources(splits)
+        refuse_rooms_in_two_splits(room for each in sources.values() for room in each.rooms)
         self.datasets = {split: self.recipe.clips(split, sources[split], targets) for split in splits}
         self.refuse_leaks()
-        refuse_rooms_in_two_splits(room for each in sources.values() for room in each.rooms)
         if "train" in splits:
             if self.recipe.simulated_share < 1:
                 self.trained_on.update(marks_of_rooms(self.datasets["train"].planner.sources.rooms))
@@ -131,7 +131,7 @@ class RoomDataModule(StreamDataModule):
         return {**super().state_dict(), "volume_lines": self.volume_lines}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.volume_lines = self.volume_lines or state_dict["volume_lines"]
+        self.volume_lines = self.volume_lines or state_dict.get("volume_lines", {})
         super().load_state_dict(state_dict)
 
     def refuse_leaks(self) -> None:

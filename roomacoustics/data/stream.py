@@ -136,11 +136,13 @@ class StreamSampler(DistributedSampler):
         return max(self.num_samples // (processes * self.data.batch_size), 1) * self.data.batch_size
 
     def __iter__(self) -> Iterator[int]:
-        (processes, rank), size, start = _processes_and_rank(), self.data.batch_size, self.data.clips_seen
-        for first in range(start, start + processes * len(self), processes * size):
+        (processes, rank), size, first = _processes_and_rank(), self.data.batch_size, self.data.clips_seen
+        for _ in range(len(self) // size):
             if self.is_counting:
-                self.data.clips_seen = first + processes * size
+                first = self.data.clips_seen  # A resumed run moves this place after the loader has started.
+                self.data.clips_seen += processes * size
             yield from range(first + rank * size, first + (rank + 1) * size)
+            first += processes * size
 
 
 class _Batches(Dataset):

@@ -1,8 +1,7 @@
 """Reading the folder of a room model."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -49,7 +48,8 @@ class FolderConfig:
 
 def load_model(folder: str | os.PathLike[str] = "bundled") -> CalibratedModel:
     """Load the model in a folder that `roomacoustics export` wrote, or by default the bundled one."""
-    with reading_folder(folder) as (config, weights):
+    with reading_model(locate_folder(folder), "room") as (stored, weights):
+        config = build(FolderConfig, stored)
         if network_class(config.architecture):
             network = build_network(config, weights)
         else:
@@ -66,10 +66,9 @@ def build_network(config: FolderConfig, weights: Mapping[str, Tensor]) -> nn.Mod
     return network.requires_grad_(False)
 
 
-@contextmanager
-def reading_folder(folder: str | os.PathLike[str]) -> Iterator[tuple[FolderConfig, dict[str, Tensor]]]:
+def read_folder(folder: str | os.PathLike[str]) -> tuple[FolderConfig, dict[str, Tensor]]:
     with reading_model(locate_folder(folder), "room") as (config, weights):
-        yield build(FolderConfig, config), weights
+        return build(FolderConfig, config), weights
 
 
 def locate_folder(name: str | os.PathLike[str]) -> Path:

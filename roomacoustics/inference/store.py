@@ -20,7 +20,8 @@ CONFIG, WEIGHTS = "config.json", "model.safetensors"
 
 def write_model(folder: Path, weights: Mapping[str, Tensor], config: Mapping[str, Any]) -> None:
     """Write the weights, and a config that must name their `architecture`."""
-    weights = {name: weight.cpu().contiguous() for name, weight in weights.items()}
+    # Each is copied, because safetensors refuses layers that share their weights.
+    weights = {name: weight.cpu().contiguous().clone() for name, weight in weights.items()}
     write_bytes(folder / WEIGHTS, safetensors.torch.save(weights))
     write_json(folder / CONFIG, {"format_version": FORMAT_VERSION, "version": __version__, **config}, indent=1)
 

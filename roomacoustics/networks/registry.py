@@ -38,7 +38,9 @@ def stored_name(cls: type) -> str:
 
 def is_named(cls: type, name: str) -> bool:
     """Tell whether a stored name means this class, which may have moved from a notebook into a file since."""
-    return name.rpartition(".")[2] == cls.__name__
+    module, _, own_name = name.rpartition(".")
+    # A name with a module is a user's class, even if it is called like one of ours.
+    return own_name == cls.__name__ and not (module and stored_name(cls) == own_name)
 
 
 def _find(place: str, name: str) -> Any:

@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from roomacoustics.errors import UserError
 from roomacoustics.targets import RT60, SOUNDS, VOLUME, Target, find_targets
 
 _SURELY_SPEECH = [0.0 if sound == "speech" else -30.0 for sound in SOUNDS]
@@ -47,7 +48,7 @@ class RoomNetwork(nn.Module):
 
     def outputs(self, audio: Tensor) -> Tensor:
         """Give standardised estimates, (batch, targets): 0 is a target's typical value, and 1 a spread above it."""
-        raise NotImplementedError
+        raise UserError(f"{type(self).__name__} needs a method `outputs(self, audio)`; leave `forward` as it is")
 
     def forward(self, audio: Tensor) -> Prediction:
         centres = to_scale(self.to_units(self.outputs(audio)), self.targets)

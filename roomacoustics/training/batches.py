@@ -17,7 +17,7 @@ def audio_of(batch: Any) -> Tensor:
     audio = batch if isinstance(batch, Tensor) else batch.get("audio") if isinstance(batch, Mapping) else batch[0]
     if not isinstance(audio, Tensor) or audio.ndim != 2:
         raise UserError(f"a batch must be {_FORMS}, and its audio a tensor of (batch, samples) at 16 kHz")
-    return audio
+    return audio.float()
 
 
 def as_clips(batch: Any, targets: Sequence[Target], first_number: int = 0) -> Clips:

@@ -1,6 +1,6 @@
 """Fitting a model's `Calibration` on rooms that it did not train on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,9 +10,10 @@ import torch
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.console import say, with_progress
 from roomacoustics.data.clips import ClipDataset
-from roomacoustics.data.mixing import Clips, mix
+from roomacoustics.data.mixing import Clips
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.data.volume_line import MIN_ROOMS, fit_line
+from roomacoustics.errors import require
 from roomacoustics.inference.calibration import COVERAGE, Calibration, HalfWidth, VolumeBlend
 from roomacoustics.inference.model import CalibratedModel, Readings
 from roomacoustics.networks.room import RoomNetwork, to_scale
@@ -52,6 +53,7 @@ def calibrate(network: RoomNetwork, data: Any) -> CalibratedModel:
         model = _calibrate_on_corpus(network, data)
     else:
         window_s = audio_of(next(iter(data.val_dataloader()))).shape[1] / SAMPLE_RATE_HZ
+        require(1 <= window_s <= 60, f"only a model with clips of 1 to 60 s can be exported; these have {window_s:g} s")
         model = _uncalibrated(network, "own", window_s, knows_noise=False)
         _fit_half_widths(
             model, _sample(model, (as_clips(batch, model.targets) for batch in data.val_dataloader())), None
@@ -110,7 +112,10 @@ def _calibrate_on_corpus(network: RoomNetwork, data: RoomDataModule) -> Calibrat
     model = _uncalibrated(network, recipe.room_kind, data.clip_s, knows_noise)
 
     def sample(clips: ClipDataset, description: str) -> Sample:
-        return _sample(model, _batches(clips, max(16 * model.window_samples // clips.clip_samples, 1), description))
+        size = max(16 * model.window_samples // clips.clip_samples, 1)
+        batches = [range(len(clips))[start : start + size] for start in range(0, len(clips), size)]
+        shown = with_progress(batches, description, len(batches))
+        return _sample(model, (data.finish_batch(clips.batch(numbers)) for numbers in shown))
 
     speech = sample(validation, "Calibrating on speech")
     knows_music = network.tells_sounds and recipe.augmentation.music_share > 0
@@ -172,18 +177,12 @@ def _fit_lasting_shares(model: CalibratedModel, long: Sample) -> None:
     model.calibration = replace(calibration, half_widths=chosen)
 
 
-def _batches(clips: ClipDataset, size: int, description: str) -> Iterator[Clips]:
-    starts = range(0, len(clips), size)
-    for start in with_progress(starts, description, len(starts)):
-        yield mix(clips.batch(range(start, min(start + size, len(clips)))))
-
-
 @torch.inference_mode()
 def _sample(model: CalibratedModel, batches: Iterable[Clips]) -> Sample:
     labels, rooms, readings = [], [], []
     for clips in batches:
         labels.append(to_scale(label_table(clips, model.targets), model.targets))
         rooms += clips.rooms
-        readings.append(model.read(clips.audio.float().to(model.network.centres.device)))
+        readings.append(model.read(clips.audio.to(model.network.centres.device)))
     columns = dict(zip((target.name for target in model.targets), torch.cat(labels).numpy().T, strict=True))
     return Sample(columns, np.array(rooms), Readings(*(torch.cat(each).cpu() for each in zip(*readings, strict=True))))

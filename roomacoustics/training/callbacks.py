@@ -91,4 +91,6 @@ def _describe_failure(data: Any, numbers: list[int]) -> str:
     remedy = "Lower model.learning_rate, or look at the batch's clips"
     if isinstance(data, StreamDataModule):
         remedy += ": " + "; ".join(f"{number} ({data.describe_training_clip(number)})" for number in numbers)
+    else:
+        remedy += "; a volume or a time must be positive, and a loss of your own must skip the labels that are NaN"
     return f"the loss is not finite, so training has stopped and the checkpoints are as they were. {remedy}"

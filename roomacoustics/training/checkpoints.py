@@ -1,6 +1,6 @@
 """The format of checkpoint files, and reading and writing them safely."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,22 @@ from roomacoustics.training import format_1
 FORMAT_VERSION = 2
 KEY = "roomacoustics"
 """A checkpoint's header lies under this key. docs/architecture.md lists what it holds."""
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """What a model remembers of its training data, whatever data it meets afterwards.
+
+    Args:
+        class_name: The class of the data module that it last trained with, or None if it had only loaders.
+        settings: That data module's settings.
+        state: The state of the last of our own data modules that it trained with. This holds the place in the stream
+            and the fingerprints of all that must never be scored.
+    """
+
+    class_name: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    state: dict[str, Any] = field(default_factory=dict)
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
@@ -40,11 +56,6 @@ def upgrade(checkpoint: dict[str, Any]) -> None:
     """Bring a loaded checkpoint to today's format, in place."""
     if checkpoint[KEY]["format_version"] == 1:
         format_1.upgrade_checkpoint(checkpoint, checkpoint[KEY])
-
-
-def data_state(checkpoint: Mapping[str, Any]) -> dict[str, Any] | None:
-    """Give the state of the `StreamDataModule` that a checkpoint was trained with, if it was trained with one."""
-    return checkpoint.get(checkpoint[KEY].get("data_state_key"))
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):

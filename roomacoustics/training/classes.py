@@ -66,7 +66,7 @@ def _import_class(name: str, base: type) -> type:
         if isinstance(error, AttributeError) and error.name != name.rpartition(".")[2]:
             raise  # The fault lies in the user's own file, so they need its traceback.
         raise UsageError(f"{name}: no such class ({error})") from error
-    require(found, f"{name}: no such class; name one of your own with its file, as in my_file.{name}")
+    require(found, f"{name}: no such class; name one of ours, such as CNN, or your own as in my_file.MyClass")
     ancestor = "a RoomModule, which wraps a network" if base is TaskModule else f"a {base.__name__}"
     require(isinstance(found, type) and issubclass(found, base), f"{name}: is not {ancestor}")
     return found

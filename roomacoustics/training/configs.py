@@ -1,6 +1,6 @@
 """Configs and flags as one list of settings, each of which remembers where it was written."""
 
-import json
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
@@ -32,8 +32,12 @@ class Setting:
     @property
     def text(self) -> str:
         """The value as it would be typed."""
-        is_text = not isinstance(self.value, Mapping | list | tuple | bool | None)
-        return str(self.value) if is_text else json.dumps(self.value, default=str, ensure_ascii=False)
+        if not isinstance(self.value, Mapping | list | tuple | bool | None):
+            return str(self.value)
+        written = yaml.safe_dump(
+            self.value, default_flow_style=True, width=math.inf, allow_unicode=True, sort_keys=False
+        )
+        return written.removesuffix("...\n").strip()
 
     @property
     def flag(self) -> str:

@@ -2,19 +2,20 @@
 
 import contextlib
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
+from lightning.pytorch.utilities.model_helpers import is_overridden
 
 from roomacoustics.console import say
 from roomacoustics.data.chain import Chain
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.errors import UserError, require
 from roomacoustics.files import partial_path, require_empty_folder, write_bytes
-from roomacoustics.inference.folder import MODEL_GRAPH, NETWORK_GRAPH, FolderConfig, load_model, reading_folder
+from roomacoustics.inference.folder import MODEL_GRAPH, NETWORK_GRAPH, FolderConfig, load_model, read_folder
 from roomacoustics.inference.graph import GraphNetwork, model_graph, network_graph, require_packages
 from roomacoustics.inference.store import write_model
 from roomacoustics.networks.registry import network_class, stored_name
@@ -23,7 +24,7 @@ from roomacoustics.targets import ALL_TARGETS, BAND_MEANS
 from roomacoustics.training import checkpoints
 from roomacoustics.training.calibrating import calibrate
 from roomacoustics.training.room import RoomModule
-from roomacoustics.training.task import FREE_SETTINGS, TRAINING_SETTINGS, TaskModule
+from roomacoustics.training.task import FREE_SETTINGS, TaskModule
 
 
 def export_checkpoint(module: TaskModule, data: Any, path: Path, folder: Path, with_graph: bool = False) -> str:
@@ -37,16 +38,15 @@ def export_checkpoint(module: TaskModule, data: Any, path: Path, folder: Path, w
     module.load_state_dict(checkpoint["state_dict"])
     with _whole_or_nothing(folder) as partial:
         if isinstance(module, RoomModule):
-            return _write_room_model(module.eval(), data, checkpoint, partial, with_graph)
+            return _write_room_model(module.eval(), data, partial, with_graph)
         require(not with_graph, "--onnx is for room models")
-        return module.write_folder(partial, checkpoint)
+        return module.write_folder(partial)
 
 
 def copy_folder(source: str, folder: Path, with_graph: bool = False) -> str:
     """Write a room model's folder again, in today's format and with the calibration that it has."""
     model = load_model(source)
-    with reading_folder(source) as (config, weights):
-        pass
+    config, weights = read_folder(source)
     with _whole_or_nothing(folder) as partial:
         write_model(partial, weights, to_plain(config))
         if isinstance(model.network, GraphNetwork):
@@ -58,9 +58,7 @@ def copy_folder(source: str, folder: Path, with_graph: bool = False) -> str:
     return _summary(config)
 
 
-def _write_room_model(
-    module: RoomModule, data: Any, checkpoint: Mapping[str, Any], folder: Path, with_graph: bool
-) -> str:
+def _write_room_model(module: RoomModule, data: Any, folder: Path, with_graph: bool) -> str:
     architecture, network = stored_name(type(module)), module.network.requires_grad_(False)
     # A network that the package cannot build again has to travel as a graph.
     needs_graph = network_class(architecture) is None
@@ -72,14 +70,14 @@ def _write_room_model(
     usual = {name: plain for name, plain in usual.items() if plain not in module.output_names}
     network.targets = [ALL_TARGETS[usual[each.name]] if each.name in usual else each for each in network.targets]
 
-    state = checkpoints.data_state(checkpoint)
     if isinstance(data, RoomDataModule):
-        _prepare_validation(data, module, state)
+        _prepare_validation(data, module)
     else:
+        require(is_overridden("val_dataloader", data), "calibrating needs the data module's `val_dataloader`")
         data.prepare_data()
         data.setup("validate")
     model = calibrate(network.cuda() if torch.cuda.is_available() else network, data).cpu()
-    unstored = FREE_SETTINGS | TRAINING_SETTINGS | {"targets"}
+    unstored = FREE_SETTINGS | module.training_settings | {"targets"}
     config = FolderConfig(
         architecture=architecture,
         settings=to_plain({name: value for name, value in module.hparams.items() if name not in unstored}),
@@ -87,7 +85,7 @@ def _write_room_model(
         calibration=model.calibration,
         window_s=model.window_s,
         clips_seen=module.clips_seen,
-        trained_on=state["trained_on"] if state else [],
+        trained_on=module.training_data.state.get("trained_on", []),
     )
     write_model(folder, network.state_dict(), to_plain(config))
     if needs_graph:
@@ -97,7 +95,7 @@ def _write_room_model(
     return _summary(config)
 
 
-def _prepare_validation(data: RoomDataModule, module: RoomModule, state: dict[str, Any] | None) -> None:
+def _prepare_validation(data: RoomDataModule, module: RoomModule) -> None:
     if data.root and not data.root.is_dir():
         raise UserError(f"{data.root}: no such folder, and calibration needs a corpus; give --data.root")
     if data.chain != Chain():
@@ -105,8 +103,8 @@ def _prepare_validation(data: RoomDataModule, module: RoomModule, state: dict[st
     # Whatever a run was scored on, its intervals are first fitted for speech.
     data.recipe = replace(data.recipe, scored_sound="speech")
     data.prepare_splits(["val"], module.targets)
-    if state:
-        data.load_state_dict(state)
+    if module.training_data.state:
+        data.load_state_dict(module.training_data.state)
 
 
 def _summary(config: FolderConfig) -> str:

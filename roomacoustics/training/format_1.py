@@ -28,9 +28,8 @@ def upgrade_checkpoint(checkpoint: dict[str, Any], header: dict[str, Any]) -> No
     checkpoint["hyper_parameters"].setdefault("targets", None)
 
     data_class = next((name for name in _DATA_CLASSES if name in checkpoint), None)
-    state = checkpoint[data_class] if data_class else {}
-    state.setdefault("volume_lines", {})
-    header.update(format_version=2, data_class=data_class, data_state_key=data_class)
+    state, settings = checkpoint.pop(data_class or "", {}), checkpoint.get("datamodule_hyper_parameters", {})
+    header.update(format_version=2, data={"class_name": data_class, "settings": settings, "state": state})
     header["clips_seen"] = state.get("clips_seen", 0)
     # This was the default, and W&B's own settings now come before it.
     if (tracking := header.get("config", {}).get("wandb", {})).get("project") == "roomacoustics":

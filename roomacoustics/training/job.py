@@ -19,7 +19,7 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI, LRSched
 
 from roomacoustics.data.stream import StreamDataModule
 from roomacoustics.errors import Interrupted, UsageError, require
-from roomacoustics.inference.folder import reading_folder
+from roomacoustics.inference.folder import read_folder
 from roomacoustics.memory import keep_freed_memory
 from roomacoustics.networks.registry import stored_name
 from roomacoustics.settings import to_plain
@@ -29,7 +29,7 @@ from roomacoustics.training.checkpoints import AtomicCheckpointIO
 from roomacoustics.training.classes import allow_imports_from_working_folder, find_data_class, find_model_class
 from roomacoustics.training.configs import Setting, packaged_configs
 from roomacoustics.training.hardware import best_precision
-from roomacoustics.training.origin import OPTIMISATION_KEYS, find_origin
+from roomacoustics.training.origin import OPTIMISATION_KEYS, Origin, find_origin
 from roomacoustics.training.parsing import is_known, known_keys, parse_settings
 from roomacoustics.training.recorder import Recorder
 from roomacoustics.training.room import RoomModule
@@ -113,13 +113,11 @@ class Job(LightningCLI):
             return
         self.config_init = self.parser.instantiate(self.config)
         self.model, self.datamodule = self.config_init.model, self.config_init.get("data") or self.classes["data"]()
-        self.model.make_optimizer, self.model.make_scheduler = (self.config_init[key] for key in OPTIMISATION_KEYS)
+        self._hand_over_optimisation()
         if self.origin and self.origin.is_folder:
             self._start_from_folder(self.origin.path)
-        elif self.origin and self.is_fit:
-            for key in OPTIMISATION_KEYS:
-                is_kept = self.plain_config()[key] == self.origin.config[key]
-                require(is_kept, f"--{key} differs from the checkpoint's; `export` it and start anew with --init_from")
+        elif self.origin:
+            self._require_same_classes(self.origin)
         self.trainer = self.instantiate_trainer()
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
@@ -190,18 +188,39 @@ class Job(LightningCLI):
         finally:
             self.recorder.finish(failed)
 
+    def _hand_over_optimisation(self) -> None:
+        """Give the model `--optimizer` and `--lr_scheduler`, and refuse a setting that would then have no effect."""
+        model = self.model
+        model.make_optimizer, model.make_scheduler = (self.config_init[key] for key in OPTIMISATION_KEYS)
+        if model.make_optimizer or model.make_scheduler:
+            require(
+                type(model).configure_optimizers is TaskModule.configure_optimizers,
+                f"{type(model).__name__} has its own configure_optimizers, so drop --optimizer and --lr_scheduler",
+            )
+        typed = {setting.key for setting in self.settings if not setting.config}
+        for name, instead in (("learning_rate", "lr"), ("weight_decay", "weight_decay")):
+            is_ignored = model.make_optimizer and f"model.{name}" in typed
+            require(not is_ignored, f"--model.{name} has no effect beside --optimizer; give --optimizer.{instead}")
+
+    def _require_same_classes(self, origin: Origin) -> None:
+        """Refuse objects other than those that a checkpoint was trained with, which its weights would not show."""
+        config = self.plain_config()
+        for name, described in origin.objects.items():
+            is_kept = config["model"]["init_args"].get(name) == described
+            require(is_kept, f"model.{name} was trained as {described}; give the run's config.yaml as --config")
+        for key in OPTIMISATION_KEYS if self.is_fit else ():
+            is_kept = config[key] == origin.config[key]
+            require(is_kept, f"--{key} differs from the checkpoint's; `export` it and start anew with --init_from")
+
     def _start_from_folder(self, folder: Path) -> None:
         assert isinstance(self.model, RoomModule)
-        with reading_folder(folder) as (stored, weights):
-            pass
-        self.model.require_settings(stored.settings, (), folder)
+        stored, weights = read_folder(folder)
+        self.model.require_settings(stored.settings, self.model.training_settings, folder)
         if not self.is_fit:
             names = [target.name for target in stored.targets]
             require(self.model.output_names == names, f"{folder} estimates {names}; drop model.targets")
             self.model.clips_seen = stored.clips_seen
         self.model.start_from(stored, weights)
-        if isinstance(self.datamodule, StreamDataModule):
-            self.datamodule.trained_on.update(stored.trained_on)
 
     def _require_known_monitor(self, has_own_callbacks: bool) -> None:
         """Refuse a mistyped monitor now and not after an epoch, unless the user's own code might log it."""

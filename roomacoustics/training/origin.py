@@ -14,8 +14,8 @@ from typing import Any
 from lightning import Trainer
 
 from roomacoustics.errors import UserError, require
-from roomacoustics.inference.folder import is_model_folder, reading_folder
-from roomacoustics.settings import is_data, setting_types
+from roomacoustics.inference.folder import is_model_folder, read_folder
+from roomacoustics.settings import is_data, names_an_object, setting_types
 from roomacoustics.training import checkpoints, runs
 from roomacoustics.training.configs import Setting, as_settings, last_value
 from roomacoustics.training.saving import Checkpointing
@@ -42,6 +42,8 @@ class Origin:
     config: dict[str, Any] = field(repr=False)
     """What it stores of a config, with the arguments of the model and the data module directly in their sections."""
     data_class: str | None = None
+    objects: dict[str, Any] = field(default_factory=dict)
+    """The model's settings that were objects, as the run's config described them. They are only ever compared."""
 
     def safe_settings(
         self, classes: Mapping[str, type], known: Sequence[str], given: Sequence[Setting]
@@ -57,8 +59,7 @@ class Origin:
         safe = []
         for setting in as_settings(self.config):
             key, value = setting.key, setting.value
-            # An object is stored as its type's name alone, which the model compares with the object that it is given.
-            if key not in known or (key.startswith("model.") and re.search(r"<\w+>", setting.text)):
+            if key not in known or names_an_object(value):  # The user has to give an object again.
                 continue
             if _is_safe(key, value, hints.get(key, object)):
                 safe.append(Setting(key, value, self.path))
@@ -92,8 +93,8 @@ def find_origin(settings: Sequence[Setting], is_fit: bool) -> Origin | None:
 
 
 def _folder_origin(path: Path, is_fit: bool) -> Origin:
-    with reading_folder(path) as (stored, _):
-        model = {**stored.settings, "targets": [target.name for target in stored.targets]}
+    stored, _ = read_folder(path)
+    model = {**stored.settings, "targets": [target.name for target in stored.targets]}
     return Origin(path, True, stored.architecture, {"model": model, "data": {"clip_s": stored.window_s}})
 
 
@@ -102,7 +103,7 @@ def _checkpoint_origin(path: Path, is_fit: bool) -> Origin:
     header = checkpoint[checkpoints.KEY]
     saved = header.get("config", {})  # A checkpoint from a plain Trainer has none.
     config = {key: saved[key] for key in ("seed_everything", "checkpoints") if key in saved}
-    data = saved.get("data") or checkpoint.get("datamodule_hyper_parameters", {})
+    data = saved.get("data") or header["data"]["settings"]
     data = data.get("init_args", {}) if "class_path" in data else data
     config["data"] = {name: value for name, value in data.items() if name != "workers"}
     config["model"] = checkpoint["hyper_parameters"]
@@ -117,7 +118,9 @@ def _checkpoint_origin(path: Path, is_fit: bool) -> Origin:
             key: value for key, value in saved.get("trainer", {}).items() if key in _RECIPE_TRAINER_KEYS
         }
         config |= {key: saved.get(key) for key in OPTIMISATION_KEYS}
-    return Origin(path, False, str(header["architecture"]), config, header["data_class"])
+    described = saved.get("model", {}).get("init_args", {})
+    objects = {name: each for name, each in described.items() if names_an_object(config["model"].get(name))}
+    return Origin(path, False, str(header["architecture"]), config, header["data"]["class_name"], objects)
 
 
 def _is_safe(key: str, value: Any, hint: Any) -> bool:

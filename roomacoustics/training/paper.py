@@ -29,6 +29,7 @@ class PaperModule(RoomModule):
     """
 
     network_class: ClassVar[type[PaperNetwork]] = PaperNetwork
+    training_settings = RoomModule.training_settings | {"volume_weight", "rt60_weight"}
     network: PaperNetwork
 
     def __init__(

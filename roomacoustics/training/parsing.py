@@ -42,7 +42,10 @@ def parse_settings(parser: ArgumentParser, settings: Sequence[Setting]) -> Names
     first = bisect.bisect(range(len(flags)), False, key=lambda last: _complaint(parser, flags[: last + 1]) == message)
     lines = (line.strip(" -") for line in message.splitlines())
     cause = "; ".join(dict.fromkeys(line for line in lines if line and not line.startswith(_CHATTER)))
-    raise _refusal(settings[first], f"{settings[first].key}: {cause}")
+    setting = settings[first]
+    if _complaint(parser, [*flags[:first], f"--{setting.key}=[{setting.text}]"]) is None:
+        cause = f"takes a list, as in [{setting.text}]"
+    raise _refusal(setting, f"{setting.key}: {cause}")
 
 
 def _complaint(parser: ArgumentParser, flags: list[str]) -> str | None:

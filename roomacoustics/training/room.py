@@ -66,7 +66,7 @@ class RoomModule(TaskModule):
         ]
 
     def forward(self, audio: Tensor) -> Tensor:  # type: ignore[override]
-        return self.network.to_units(self.network.outputs(audio))
+        return self.network.to_units(self._outputs(audio))
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
         """Give the loss of standardised outputs against standardised labels, (batch, targets). A missing one is NaN."""
@@ -78,7 +78,7 @@ class RoomModule(TaskModule):
 
     def training_step(self, batch: Any) -> Tensor:
         clips = as_clips(batch, self.targets)
-        outputs = self.network.outputs(clips.audio)
+        outputs = self._outputs(clips.audio)
         with torch.autocast(outputs.device.type, enabled=False):
             return self.loss(outputs.float(), self.standardised_labels(clips))
 
@@ -146,9 +146,11 @@ class RoomModule(TaskModule):
             fitting = {name: each for name, each in weights.items() if name in own and own[name].shape == each.shape}
             weights = own | fitting | {name: own[name] for name in own if name.partition(".")[0] in _TARGETS_OWN}
         self.network.load_state_dict(weights)
+        self.training_data = checkpoints.TrainingData(state={"clips_seen": 0, "trained_on": config.trained_on})
         self.is_fine_tuning = True
 
     def on_train_start(self) -> None:
+        super().on_train_start()
         # Nothing is known of a column until its labels have been seen.
         if isinstance(self.data, RoomDataModule) and any(target.limits is None for target in self.targets):
             training = self.data.datasets["train"].planner.rooms
@@ -172,6 +174,15 @@ class RoomModule(TaskModule):
         if not isinstance(self.data, RoomDataModule):
             return []
         return sorted({length_s for length_s in self.data.recipe.scored_lengths_s if length_s <= self.data.clip_s})
+
+    def _outputs(self, audio: Tensor) -> Tensor:
+        outputs, shape = self.network.outputs(audio), (len(audio), len(self.targets))
+        if outputs.shape != shape:  # A loss would broadcast it, and learn nonsense without a word.
+            raise UserError(
+                f"{type(self.network).__name__}.outputs gives the shape {tuple(outputs.shape)}, but must give "
+                f"(batch, targets), which is {shape} here"
+            )
+        return outputs
 
     def _collect(self, batch: Any) -> tuple[Clips, Tensor]:
         # Clips that have no numbers get the next ones in a range that is this process's own.

@@ -93,8 +93,14 @@ class KeepBestAndLast(Checkpoint):
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
         if trainer.sanity_checking:
             return
-        if self.monitor not in trainer.callback_metrics:
+        value = trainer.callback_metrics.get(self.monitor)
+        if value is None or value.isnan():
             self._save_last(trainer)  # The mistake is about to end the run, and must not cost its training.
+        if value is not None and value.isnan():
+            raise UserError(
+                f"{self.monitor} is NaN, so no checkpoint can be the best; a loss of your own must skip the missing "
+                "labels, which are NaN"
+            )
         self.validations_since_best += 1
         if (loss := self.sign * monitored(trainer.callback_metrics, self.monitor)) < self.best_loss:
             self.best_loss, self.validations_since_best = loss, 0

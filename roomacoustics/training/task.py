@@ -1,6 +1,6 @@
 """The LightningModule under every model, whatever its task. It wraps a network, optimises it and keeps its scores."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -24,8 +24,6 @@ from roomacoustics.training.schedules import Schedule, make_scheduler
 VALIDATION_LOSS = "val/loss"
 FREE_SETTINGS = {"compile", "dropout", "pretrained"}
 """These may differ from a checkpoint's at any time."""
-TRAINING_SETTINGS = {"learning_rate", "plateau_patience", "rt60_weight", "schedule", "volume_weight", "weight_decay"}
-"""These may differ from a checkpoint's unless it is resumed."""
 
 
 class TaskModule(LightningModule):
@@ -42,6 +40,8 @@ class TaskModule(LightningModule):
 
     network_class: ClassVar[type[nn.Module]]
     data_class: ClassVar[type[StreamDataModule]]
+    training_settings: ClassVar[Set[str]] = {"learning_rate", "weight_decay", "schedule", "plateau_patience"}
+    """These shape training alone, so they may differ from a checkpoint's unless it is resumed."""
     network: Any
 
     def __init__(
@@ -68,10 +68,14 @@ class TaskModule(LightningModule):
         self.scored: Estimates | None = None
         """The estimates of the latest validation or test."""
         self.clips_seen = 0
+        self.training_data = checkpoints.TrainingData()
         self.is_fine_tuning = False
 
     def build_network(self, **parts: Any) -> nn.Module:
         """Build the network. A subclass can hand it `parts`, such as a front end, in place of settings."""
+        require(
+            hasattr(self, "network_class"), f"{type(self).__name__} needs a `network_class`, which names its network"
+        )
         return build(self.network_class, {**self.hparams, **parts})
 
     @property
@@ -108,7 +112,7 @@ class TaskModule(LightningModule):
         """Make the report on a split. `about` names the split and the model, and goes into metrics.json."""
         raise NotImplementedError
 
-    def write_folder(self, folder: Path, checkpoint: Mapping[str, Any]) -> str:
+    def write_folder(self, folder: Path) -> str:
         """Write a model folder of the checkpoint that has been loaded, and say how to use it.
 
         A room model does not have this, since `export_checkpoint` has to calibrate it first.
@@ -123,11 +127,20 @@ class TaskModule(LightningModule):
         return self.network(*inputs)
 
     def setup(self, stage: str) -> None:
+        self._remind_data()
         if stage == "fit" and self.hparams["compile"]:
             # Compiling in place keeps the weights' names. A front end has no weights, and little to gain.
             for part in self.network.children():
                 if any(True for _ in part.parameters()):
                     part.compile()
+
+    def on_train_start(self) -> None:
+        if self.data is not self.trainer.datamodule:  # type: ignore[attr-defined]
+            self._remind_data()  # Loaders that were passed by hand cannot be seen any sooner.
+        self._remember_data()
+
+    def on_train_end(self) -> None:
+        self._remember_data()
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         self.clips_seen += len(audio_of(batch) if isinstance(batch, Mapping) else batch[0]) * self.trainer.world_size
@@ -184,14 +197,13 @@ class TaskModule(LightningModule):
         checkpoint["hyper_parameters"] = to_plain(self.hparams)
         header = checkpoint.setdefault(checkpoints.KEY, {})
         header["format_version"], header["architecture"] = checkpoints.FORMAT_VERSION, stored_name(type(self))
-        header["clips_seen"], header["data_class"] = self.clips_seen, None
-        if data := self.data:
-            header["data_class"] = stored_name(type(data))
-            # Lightning stores these two only for a data module that the trainer was given.
-            checkpoint[type(data).__qualname__] = data.state_dict()
-            checkpoint["datamodule_hyper_parameters"] = to_plain(data.hparams)
-            if isinstance(data, StreamDataModule):
-                header["data_state_key"] = type(data).__qualname__
+        if self.trainer.state.fn == "fit":
+            self._remember_data()
+        header["clips_seen"], header["data"] = self.clips_seen, to_plain(self.training_data)
+        checkpoint["datamodule_hyper_parameters"] = self.training_data.settings
+        if isinstance(self.data, StreamDataModule):
+            # Lightning files this state under the class's name, where another class would not find the training rooms.
+            checkpoint.pop(type(self.data).__qualname__, None)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoints.upgrade(checkpoint)
@@ -204,19 +216,32 @@ class TaskModule(LightningModule):
             trainer = None
         # A resumed optimiser would ignore new settings, and its best loss would not compare with a new one.
         is_resuming = trainer is not None and trainer.state.fn == "fit"
-        free = FREE_SETTINGS if is_resuming else FREE_SETTINGS | TRAINING_SETTINGS
+        free = FREE_SETTINGS if is_resuming else FREE_SETTINGS | self.training_settings
         self.require_settings(checkpoint["hyper_parameters"], free, "the checkpoint")
-        self.clips_seen = header["clips_seen"]
-        # Lightning finds a data module's state by its class, so another class would forget the training rooms.
-        if trainer and isinstance(self.data, StreamDataModule) and (state := checkpoints.data_state(checkpoint)):
-            self.data.load_state_dict(state)
-            checkpoint.pop(type(self.data).__qualname__, None)
+        self.clips_seen, self.training_data = header["clips_seen"], checkpoints.TrainingData(**header["data"])
+        if trainer:
+            self._remind_data()
 
     def require_settings(self, stored: Mapping[str, Any], free: Iterable[str], source: object) -> None:
         """Refuse settings other than the stored ones. Weights may well fit another front end, and be wrong for it."""
         for name in sorted(stored.keys() - set(free)):
             given, expected = to_plain(self.hparams.get(name)), to_plain(stored[name])
             require(given == expected, f"model.{name} is {given}, but {source} was trained with {expected}")
+
+    def _remember_data(self) -> None:
+        data = self.data
+        self.training_data = checkpoints.TrainingData(
+            stored_name(type(data)) if data else None,
+            to_plain(data.hparams) if data else {},
+            data.state_dict() if isinstance(data, StreamDataModule) else self.training_data.state,
+        )
+
+    def _remind_data(self) -> None:
+        """Tell the data module where training has got to, and have it refuse to score what was trained on."""
+        if (state := self.training_data.state) and isinstance(self.data, StreamDataModule):
+            # Only resuming from a checkpoint may move the stream back.
+            place = state["clips_seen"] if self.trainer.ckpt_path else max(state["clips_seen"], self.data.clips_seen)
+            self.data.load_state_dict({**state, "clips_seen": place})
 
     def _log_scores(self, split: str) -> dict[str, float]:
         """Score all clips at once, so that the figures depend on neither the batches nor the processes."""

@@ -18,7 +18,7 @@ from roomacoustics.studies.classification.model import ARCHITECTURE, ClassifierN
 from roomacoustics.studies.classification.scores import SCORE_TITLES, Verdicts
 from roomacoustics.studies.module import SoundModule
 from roomacoustics.studies.networks import SoundNetwork
-from roomacoustics.training.checkpoints import KEY, data_state, read_checkpoint
+from roomacoustics.training.checkpoints import KEY, read_checkpoint
 from roomacoustics.training.metrics import Estimates
 
 _LABEL_SMOOTHING = 0.1
@@ -63,10 +63,9 @@ class Classifier(SoundModule):
         verdicts = self._verdicts(scored, about["split"])
         return verdicts.report({**about, "manifest": str(self.data.manifest_path), "hop_s": self.data.hop_s})
 
-    def write_folder(self, folder: Path, checkpoint: Mapping[str, Any]) -> str:
+    def write_folder(self, folder: Path) -> str:
         settings = to_plain({name: self.hparams[name] for name in setting_types(SoundNetwork)})
-        state = data_state(checkpoint) or {}
-        windows = {key: state[key] for key in ("labels", "clip_s", "hop_s", "chain")}
+        windows = {key: self.training_data.state[key] for key in ("labels", "clip_s", "hop_s", "chain")}
         write_model(folder, self.network.state_dict(), {"architecture": ARCHITECTURE, "settings": settings, **windows})
         return f"{ARCHITECTURE}; use it with `classify --model`"
 
@@ -84,4 +83,4 @@ def classifier_of(path: Path) -> SoundClassifier:
     module = Classifier(**{name: checkpoint["hyper_parameters"][name] for name in setting_types(SoundNetwork)})
     module.on_load_checkpoint(checkpoint)
     module.load_state_dict(checkpoint["state_dict"])
-    return build(SoundClassifier, {**(data_state(checkpoint) or {}), "network": module.network})
+    return build(SoundClassifier, {**module.training_data.state, "network": module.network})

@@ -83,7 +83,7 @@ class Quality(TaskModule):
         pairs = self.data.datasets[about["split"]]
         return quality_report([pairs.pair(n) for n in scored.numbers], scored.estimates, self._rises(pairs), about)
 
-    def write_folder(self, folder: Path, checkpoint: Mapping[str, Any]) -> str:
+    def write_folder(self, folder: Path) -> str:
         settings = {name: self.hparams[name] for name in setting_types(QualityNetwork)}
         write_model(folder, self.network.state_dict(), {"architecture": ARCHITECTURE, "settings": settings})
         return f"{ARCHITECTURE}; use it with `quality --model`"
