@@ -111,12 +111,12 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     write_text(path, csv_text([rows[0], *(row.values() for row in rows)]))
 
 
-def csv_text(records: Iterable[Iterable[Any]], delimiter: str = ",", newline: str = "\r\n") -> str:
+def csv_text(records: Iterable[Iterable[Any]], newline: str = "\r\n") -> str:
     """Format records as CSV. Text that a spreadsheet would run gets an apostrophe, which `unescape_cell` takes off."""
     lines = []
     for record in records:
         line = io.StringIO()
-        csv.writer(line, delimiter=delimiter).writerow(map(_escape_cell, record))
+        csv.writer(line).writerow(map(escape_cell, record))
         lines.append(line.getvalue().removesuffix("\r\n") + newline)
     return "".join(lines)
 
@@ -125,7 +125,7 @@ def unescape_cell(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
-def _escape_cell(cell: Any) -> Any:
+def escape_cell(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 

@@ -219,7 +219,7 @@ def test_the_table_the_csv_and_the_json_say_the_same(cli, talk):
     Path(talk).rename(name := "=1+1 [red].wav")
     answer = json.loads(cli("estimate", name, "--json", "--csv", "out/table.csv").out)
     (printed,) = csv.DictReader(io.StringIO(cli("estimate", "--csv", name).out))
-    assert read_csv("out/table.csv") == [printed]
+    assert read_csv("out/table.csv") == [printed | {"file": str(Path("..", name))}]
     assert printed["file"] == f"'{name}"
     assert float(printed["c50_db_low"]) == answer["c50_db"]["low"]
     assert float(printed["rt60_250_s"]) == answer["rt60_bands_s"]["250"]["value"]

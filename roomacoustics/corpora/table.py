@@ -3,18 +3,15 @@
 import csv
 import functools
 import io
-import itertools
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import charset_normalizer
-
 from roomacoustics.errors import UserError
-from roomacoustics.files import csv_text, unescape_cell, write_bytes
+from roomacoustics.files import escape_cell, unescape_cell, write_bytes
 
 MAX_ROWS = 1_000_000
 MAX_BYTES = 2**30
@@ -65,22 +62,42 @@ class Row:
         return value
 
 
+@dataclass(frozen=True)
+class Sheet:
+    """A table's records with their cells as they were saved, so that writing them back leaves formulas alone."""
+
+    titles: list[list[str]]
+    """The records above the header."""
+    header: list[str]
+    records: list[list[str]]
+    delimiter: str = ","
+
+    def text(self, records: Iterable[Iterable[str]]) -> str:
+        """Format records with the sheet's delimiter. Any new text in them must have been through `escape_cell`."""
+        text = io.StringIO()
+        csv.writer(text, delimiter=self.delimiter).writerows(records)
+        return text.getvalue()
+
+
+def read_sheet(path: Path, required: Sequence[str]) -> Sheet:
+    """Read a table whose header is the first line that names every required column."""
+    return _parse(path, _read_text(path), required)
+
+
 def read_table(path: Path, required: Sequence[str]) -> list[Row]:
     """Read the rows below the first line that names every required column."""
-    text = _read_text(path)
-    delimiter, header_index = _find_header(path, text, required)
-    records = itertools.islice(_records(path, text, delimiter), header_index, None)
-    line, header = next(records)
+    sheet = read_sheet(path, required)
+    header, line, delimiter = sheet.header, len(sheet.titles) + 1, sheet.delimiter
     columns = [column_key(cell) for cell in header]
     if repeated := [cell for cell, key in zip(header, columns, strict=True) if key and columns.count(key) > 1]:
         raise UserError(f"{path}, row {line}: two columns are named '{repeated[0]}'; rename one")
     headings = {key: cell.strip() for key, cell in zip(columns, header, strict=True) if key}
     rows = []
-    for line, record in records:
+    for number, record in enumerate(sheet.records, line + 1):
         cells = [unescape_cell(cell.strip()) for cell in record]
         if not any(cells):
             continue
-        row = Row(path, line, dict(zip(columns, cells, strict=False)), delimiter, headings)
+        row = Row(path, number, dict(zip(columns, cells, strict=False)), delimiter, headings)
         if any(cells[len(columns) :]):
             raise row.error(f"more cells than columns; quote any cell that holds '{delimiter}'")
         for column in required:
@@ -106,23 +123,21 @@ def column_key(name: str) -> str:
 def append_rows(path: Path, required: Sequence[str], rows: Sequence[Mapping[str, str | float | None]]) -> None:
     """Add rows, and any columns that they need. The file keeps its separator, title, columns and cells."""
     text = _read_text(path) if path.exists() else ",".join(required)
-    delimiter, header_index = _find_header(path, text, required)
-    records = [record for _, record in _records(path, text, delimiter)]
-    if len(records) + len(rows) > MAX_ROWS + 1:
+    sheet = _parse(path, text, required)
+    if len(sheet.titles) + len(sheet.records) + len(rows) > MAX_ROWS:
         raise UserError(f"{path}: would have more than the limit of {MAX_ROWS:,} rows")
-    header = records[header_index]
-    columns = [column_key(cell) for cell in header]
+    columns = [column_key(cell) for cell in sheet.header]
     added = list(dict.fromkeys(name for row in rows for name in row if column_key(name) not in columns))
-    header += added
+    records = [*sheet.titles, [*sheet.header, *map(escape_cell, added)], *sheet.records]
     columns += map(column_key, added)
-    for record in filter(None, records[header_index:]):
+    for record in filter(None, sheet.records):
         record += [""] * (len(columns) - len(record))
     for row in rows:
-        cells = {column_key(name): _cell_text(value, delimiter) for name, value in row.items()}
-        records.append([cells.get(key, "") for key in columns])
+        cells = {column_key(name): _cell_text(value, sheet.delimiter) for name, value in row.items()}
+        records.append([escape_cell(cells.get(key, "")) for key in columns])
     # Without a byte-order mark, Excel would take UTF-8 for a legacy encoding.
     is_plain = not path.exists() or path.read_bytes() == text.encode()
-    write_bytes(path, csv_text(records, delimiter).encode("utf-8" if is_plain else "utf-8-sig"))
+    write_bytes(path, sheet.text(records).encode("utf-8" if is_plain else "utf-8-sig"))
 
 
 def _cell_text(value: str | float | None, delimiter: str) -> str:
@@ -134,6 +149,8 @@ def _cell_text(value: str | float | None, delimiter: str) -> str:
 
 
 def _read_text(path: Path) -> str:
+    import charset_normalizer  # `estimate` imports this module, and seldom reads a table.
+
     if not path.is_file():
         raise UserError(f"{path}: no such file; `roomacoustics data` makes such tables")
     if path.stat().st_size > MAX_BYTES:
@@ -171,15 +188,17 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, i
     return delimiter, index
 
 
-def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield each record with its row number. Parsing is strict, so an unclosed quote cannot swallow later rows."""
+def _parse(path: Path, text: str, required: Sequence[str]) -> Sheet:
+    """Split the text into records. Parsing is strict, so an unclosed quote cannot swallow later rows."""
+    delimiter, header_index = _find_header(path, text, required)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
-    row = 0
+    records: list[list[str]] = []
     try:
-        for row, record in enumerate(reader, 1):
-            yield row, record
+        records.extend(reader)
     except csv.Error as error:
-        raise UserError(f"{path}, row {row + 1}: has a stray or unclosed quote ({error}); remove it") from error
+        row = len(records) + 1
+        raise UserError(f"{path}, row {row}: has a stray or unclosed quote ({error}); remove it") from error
+    return Sheet(records[:header_index], records[header_index], records[header_index + 1 :], delimiter)
 
 
 def _without_grouping(text: str) -> str:

@@ -1,35 +1,47 @@
 """The CSV file of `estimate --csv FILE.csv`, which gathers the rows of many runs."""
 
-import csv
 import os
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from roomacoustics.corpora.table import Sheet, read_sheet
 from roomacoustics.errors import UserError
-from roomacoustics.files import append_bytes, csv_text, unescape_cell, write_bytes
+from roomacoustics.files import append_bytes, escape_cell, unescape_cell, write_bytes
 
-_FIRST_COLUMNS = ["file", "status", "start_s", "end_s"]
-_Row = dict[str, str]
-_Key = tuple[str, str]
+_REQUIRED_COLUMNS = ["file", "status", "start_s", "end_s", "message"]
+_BUNDLED = "bundled"
+_NUMBER = re.compile(r"-?\d+(?:([.,])(\d+))?")
+_Column = str | int
+"""A column's name or, if it has none of its own, its place."""
+_Row = dict[_Column, str]
+_Key = tuple[str, str] | int
+"""The real paths of a row's recording and model or, if the row names no file, its place."""
 
 
 class EstimateTable:
     """A CSV table that keeps the latest rows of each recording and model, and saves them as soon as they are added.
 
+    It may have been edited in a spreadsheet. Cells that hold no new result are written back as they were.
+
     Raises:
         UserError: If the path holds anything but a writable table of estimates.
     """
 
-    _columns: list[str]
+    _sheet: Sheet
+    _headings: dict[_Column, str]
     _rows: dict[_Key, list[_Row]]
     _lines: dict[_Key, bytes]
     """The encoded rows as they were last written, which make replacing one row of a large table quick."""
+    _decimal_mark: str
     _stamp: tuple[int, int] | None
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.has_changed = False
+        self._folder = Path(os.path.realpath(path)).parent
         self._read()
         self._had_rows = bool(self._rows)
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -38,19 +50,22 @@ class EstimateTable:
         """Add one recording's rows, as `csv_rows` returns them."""
         if self._stamp != self._current_stamp():
             self._read()  # Someone else has written to the table meanwhile.
-        new = [{column: _as_cell(value) for column, value in row.items()} for row in rows]
-        key = _key(new[0])
+        paths = {name: self._from_folder(rows[0][name]) for name in ("file", "model") if name in rows[0]}
+        if rows[0].get("model") == _BUNDLED:
+            del paths["model"]
+        new: list[_Row] = [{name: self._as_cell(value) for name, value in {**row, **paths}.items()} for row in rows]
+        key = self._key(new[0])
         earlier = self._rows.get(key, [])
         merged = self._merged(new, earlier)
         if merged == earlier:
             return
         self._rows[key] = merged
         self._lines.pop(key, None)
-        if (columns := list(dict.fromkeys([*self._columns, *new[0]]))) != self._columns:
-            self._columns, self._lines = columns, {}
+        if added := {name: escape_cell(name) for name in new[0] if name not in self._headings}:
+            self._headings, self._lines = self._headings | added, {}
         if earlier or not self._lines:
-            header = csv_text([columns]).encode("utf-8-sig")
-            write_bytes(self.path, header + b"".join(map(self._encoded, self._rows)))
+            top = self._sheet.text([*self._sheet.titles, self._headings.values()]).encode("utf-8-sig")
+            write_bytes(self.path, top + b"".join(map(self._encoded, self._rows)))
         else:
             append_bytes(self.path, self._encoded(key))
         self._stamp, self.has_changed = self._current_stamp(), True
@@ -60,57 +75,94 @@ class EstimateTable:
         if not earlier:
             is_mistyped = self._had_rows and new[0]["status"] == "missing"
             return [] if is_mistyped else new
-        if earlier[0]["end_s"] and not new[0]["end_s"]:  # The recording could be read before, but not this time.
+        by_start = {_number(row["start_s"]): row for row in earlier}
+        whole = by_start.get(None, {})
+        if any(row["end_s"] for row in earlier) and not new[0]["end_s"]:  # It could be read before, but not this time.
             return earlier
-        if len(new) == 1 and _agrees(new[0], earlier[0]):
-            new = new + earlier[1:]  # The earlier timeline still holds.
-        # Starting from the earlier row keeps the cells of any columns that the user has added.
-        by_start = {row["start_s"]: row for row in earlier}
-        return [by_start.get(row["start_s"], {}) | row for row in new]
+        merged = [_updated(by_start.get(_number(row["start_s"]), {}), row) for row in new]
+        if len(new) == 1 and _agrees(new[0], whole):
+            merged += [row for row in earlier if row["start_s"]]  # The earlier timeline still holds.
+        return merged
 
     def _read(self) -> None:
-        self._columns, self._rows, self._lines, self._stamp = [], {}, {}, self._current_stamp()
+        self._rows, self._lines, self._stamp = {}, {}, self._current_stamp()
+        self._sheet, self._headings, self._decimal_mark = Sheet([], [], []), {}, "."
         if not self.path.exists():
             return
-        refusal = UserError(f"{self.path}: exists and is not a table of estimates, so it is kept; give another name")
-        if not self.path.is_file():
-            raise refusal
         try:
-            with self.path.open(encoding="utf-8-sig", newline="") as file:
-                records = csv.reader(file)
-                self._columns = next(records, [])
-                if self.path.stat().st_size and not _is_our_header(self._columns):
-                    raise refusal
-                for record in filter(None, records):
-                    row = dict(zip(self._columns, map(unescape_cell, record), strict=True))
-                    self._rows.setdefault(_key(row), []).append(row)
-        except (ValueError, csv.Error):
-            raise refusal from None
+            if not self.path.is_file() or self.path.stat().st_size:
+                self._take(read_sheet(self.path, _REQUIRED_COLUMNS))
+        except (UserError, ValueError):
+            cause = "exists and is not a table of estimates"
+            raise UserError(f"{self.path}: {cause}, so it is kept; give another name") from None
         if not os.access(self.path, os.W_OK):
             raise UserError(f"{self.path}: is read-only, so it is kept; give another name")
+
+    def _take(self, sheet: Sheet) -> None:
+        """Take over a saved table's columns, rows and decimal mark."""
+        self._sheet, width = sheet, len(sheet.header)
+        for place, heading in enumerate(sheet.header):
+            name = unescape_cell(heading.strip())
+            self._headings[name if name and name not in self._headings else place] = heading
+        if not set(_REQUIRED_COLUMNS) <= set(self._headings) or any(any(each[width:]) for each in sheet.records):
+            raise ValueError("The columns are not ours.")
+        rows = [dict(zip(self._headings, record + [""] * width, strict=False)) for record in sheet.records]
+        for place, row in enumerate(rows):
+            self._rows.setdefault(self._key(row) if row["file"] else place, []).append(row)
+        numbers = (_NUMBER.fullmatch(row.get(name, "")) for row in rows for name in ("rt60_s", "end_s"))
+        usual_mark = "," if sheet.delimiter == ";" else "."
+        self._decimal_mark = next((number[1] for number in numbers if number and number[1]), usual_mark)
+
+    def _from_folder(self, typed: str) -> str:
+        """Return a path that leads from the table's folder to where the typed one leads from the working folder."""
+        if not Path(typed).is_absolute() and Path().resolve() != self._folder:
+            typed = str(Path(os.path.realpath(Path(typed).parent), Path(typed).name))
+            with suppress(ValueError):  # No relative path leads to another drive.
+                typed = os.path.relpath(typed, self._folder)
+        return f"./{typed}" if typed.startswith(" ") else typed  # Reading drops a leading space.
+
+    def _key(self, row: _Row) -> _Key:
+        """Return a row's recording and model. Version 0.3.1 named no model, and most often ran the bundled one."""
+
+        def real(cell: str) -> str:
+            return os.path.normcase(os.path.realpath(self._folder / unescape_cell(cell)))
+
+        model = row.get("model") or _BUNDLED
+        return real(row["file"]), model if model == _BUNDLED else real(model)
+
+    def _as_cell(self, value: Any) -> str:
+        if isinstance(value, float):
+            return str(value).replace(".", self._decimal_mark)
+        return "" if value is None else escape_cell(str(value).encode(errors="backslashreplace").decode())
 
     def _current_stamp(self) -> tuple[int, int] | None:
         return (self.path.stat().st_size, self.path.stat().st_mtime_ns) if self.path.exists() else None
 
     def _encoded(self, key: _Key) -> bytes:
         if key not in self._lines:
-            records = ([row.get(column, "") for column in self._columns] for row in self._rows[key])
-            self._lines[key] = csv_text(records).encode()
+            records = ([row.get(column, "") for column in self._headings] for row in self._rows[key])
+            self._lines[key] = self._sheet.text(records).encode()
         return self._lines[key]
 
 
-def _is_our_header(columns: list[str]) -> bool:
-    return columns[:4] == _FIRST_COLUMNS and "message" in columns and len(set(columns)) == len(columns)
+def _updated(earlier: _Row, new: _Row) -> _Row:
+    """Return the new row with the user's own cells, and with the earlier spelling of its paths and equal numbers."""
 
+    def is_same(column: _Column, cell: str) -> bool:
+        return column in ("file", "model") or (_number(cell) is not None and _number(cell) == _number(new[column]))
 
-def _key(row: _Row) -> _Key:
-    """Return a row's recording and model. Version 0.3.1 named no model, and most often ran the bundled one."""
-    return row["file"], row.get("model") or "bundled"
+    return earlier | new | {name: earlier[name] for name in new if earlier.get(name) and is_same(name, earlier[name])}
 
 
 def _agrees(new: _Row, earlier: _Row) -> bool:
-    return all(cell == earlier[column] for column, cell in new.items() if earlier.get(column))
+    """Tell whether the new row has the earlier one's numbers, to as many decimals as a spreadsheet has left them."""
+    for column, cell in new.items():
+        if column not in ("file", "model") and (saved := _NUMBER.fullmatch(earlier.get(column, ""))):
+            value, saved_value = _number(cell), float(saved[0].replace(",", "."))
+            if value is None or abs(value - saved_value) > 0.501 * 0.1 ** len(saved[2] or ""):
+                return False
+    return True
 
 
-def _as_cell(value: Any) -> str:
-    return "" if value is None else str(value).encode(errors="backslashreplace").decode()
+def _number(cell: str) -> float | None:
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
