@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from roomacoustics.acoustics.bands import OCTAVES, THIRD_OCTAVES
 from roomacoustics.acoustics.parameters import BandParameters, Doubt, ResponseAnalysis
 from roomacoustics.acoustics.screening import why_not_a_response
-from roomacoustics.audio import MAX_RESPONSE_S, Audio, Recording
+from roomacoustics.audio import Audio, Recording
 from roomacoustics.audio.choosing import response_channel
 from roomacoustics.audio.samples import pick_channel
 from roomacoustics.errors import require
@@ -69,7 +69,7 @@ def measure(
         sample_rate: An array's rate in Hz.
         channel: Counted from 0, or "mean" for the mean of the channels' signals. By default it is the first channel
             that is not dead.
-        track: The audio track, counted from 0. By default it is the file's default track, unless that is silent.
+        track: The audio track, counted from 0. By default it is the file's default track, if that holds a response.
         third_octave: Give `bands` in third octaves.
 
     Returns:
@@ -86,7 +86,7 @@ def measure_recording(
     recording: Recording, channel: Channel | Literal["all"] | None, third_octave: bool
 ) -> Iterator[tuple[Measurement, ResponseAnalysis | None]]:
     """Yield what `analyse` gives for the channel or, with "all", for each channel in turn."""
-    audio = recording.whole(MAX_RESPONSE_S)
+    audio = recording.response()
     chosen = response_channel(audio) if channel is None else channel
     for each in range(len(audio.channels)) if chosen == "all" else [chosen]:
         measurement, analysis = analyse(recording.file, audio, each, third_octave)

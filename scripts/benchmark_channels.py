@@ -1,6 +1,7 @@
 """Put a talker in a measured room beside another sound, and count how often the talker's channel is chosen.
 
-Each pair is tried in both orders. The talker has white or recorded noise at 5 to 40 dB SNR.
+Each pair is tried in both orders. The talker has white or recorded noise at 5 to 40 dB SNR. A booth is the same
+room with its decay cut to between 0.1 and 0.3 s, and with that noise at 30 to 60 dB SNR.
 """
 
 from collections import Counter
@@ -39,13 +40,32 @@ def other_sounds(rng: np.random.Generator, dry: np.ndarray, room: np.ndarray, no
     yield "music", music, (-20, 0)
 
 
+def booth_pairs(rng: np.random.Generator, dry: np.ndarray, response: np.ndarray, noise: np.ndarray, music: np.ndarray):
+    """Yield a talker in a booth, whose level falls as steeply as a dry feed's, with each of the other sounds."""
+    since_peak_s = np.maximum(np.arange(len(response)) - np.abs(response).argmax(), 0) / SAMPLE_RATE_HZ
+    booth = at_level(scipy.signal.fftconvolve(dry, response * 10 ** (-3 * since_peak_s / rng.uniform(0.1, 0.3))))
+    hisses = rng.standard_normal((2, len(TIMES_S)))
+    booth += at_level(hisses[0], -rng.uniform(30, 60))
+    yield booth, "booth_noisy_copy", booth + at_level(hisses[1], -rng.uniform(5, 20)), (-30, 0)
+    yield booth, "booth_recorded_noise", noise, (-20, 5)
+    yield booth, "booth_music", music, (-20, 0)
+
+
+def times_chosen(talker: np.ndarray, other: np.ndarray) -> int:
+    """Return in how many of the two orders the talker's channel is chosen."""
+    recordings = [Recording(np.array(pair), SAMPLE_RATE_HZ) for pair in ((talker, other), (other, talker))]
+    for recording in recordings:
+        recording.hear(list)
+    return sum(recording.channel == channel for channel, recording in enumerate(recordings))
+
+
 def main() -> None:
     parser = parser_for(__doc__, corpus=False)
     parser.add_argument("root", type=Path, help="a corpus folder with noise and music")
     parser.add_argument("--split", choices=SPLITS, default="test")
     parser.add_argument("--pairs", type=int, default=100, help="for each kind of sound")
     options = parser.parse_args()
-    rng, right = np.random.default_rng(0), Counter[str]()
+    rng, booth_rng, right = np.random.default_rng(0), np.random.default_rng(1), Counter[str]()
     entries = {
         manifest: [entry for entry in read_entries(options.root, manifest) if entry.split == options.split]
         for manifest in (RESPONSES, SPEECH, NOISE, MUSIC)
@@ -55,14 +75,13 @@ def main() -> None:
             at_level(read_recording(rng.choice(entries[manifest]))) for manifest in (SPEECH, NOISE, NOISE, MUSIC)
         )
         background = noise if rng.random() < 0.5 else rng.standard_normal(len(TIMES_S))
-        room = at_level(scipy.signal.fftconvolve(dry, read_response(rng.choice(entries[RESPONSES]))))
+        response = read_response(rng.choice(entries[RESPONSES]))
+        room = at_level(scipy.signal.fftconvolve(dry, response))
         room += at_level(background, -rng.uniform(5, 40))
         for name, other, levels_db in other_sounds(rng, dry, room, other_noise, music):
-            pair = np.array([room, at_level(other, rng.uniform(*levels_db))])
-            for channel in (0, 1):
-                recording = Recording(np.roll(pair, channel, axis=0), SAMPLE_RATE_HZ)
-                recording.hear(list)
-                right[name] += recording.channel == channel
+            right[name] += times_chosen(room, at_level(other, rng.uniform(*levels_db)))
+        for booth, name, other, levels_db in booth_pairs(booth_rng, dry, response, other_noise, music):
+            right[name] += times_chosen(booth, at_level(other, booth_rng.uniform(*levels_db)))
     report({f"{name}_percent": 50 * count / options.pairs for name, count in right.items()}, options.json)
 
 

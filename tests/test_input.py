@@ -14,7 +14,8 @@ import torch
 from helpers import PROJECT, RATE, decaying_noise, read_csv, run_process, talk_in_room
 
 import roomacoustics
-from roomacoustics.audio import Recording, decode
+from roomacoustics.audio import Recording, decode, decoding
+from roomacoustics.audio.finding import is_audio
 from roomacoustics.corpora.manifest import Entry
 from roomacoustics.corpora.signals import read_recording, read_response
 from roomacoustics.data.synthetic import synthesise_talker
@@ -103,6 +104,25 @@ def test_the_talker_in_the_room_is_heard_in_either_channel(other):
     for channel in (0, 1):
         pair = np.roll([TALK, NOT_THE_ROOM[other]], channel, axis=0)
         assert heard(pair, RATE)[1] == channel
+
+
+@pytest.mark.parametrize("other", ["hissy copy", "clear hissy copy", "another room's talker"])
+def test_a_talker_in_a_booth_is_not_taken_for_a_dry_feed(other):
+    booth = scipy.signal.fftconvolve(DRY, decaying_noise(np.random.default_rng(0), 0.1))[: len(DRY)]
+    booth /= booth.std()
+    others = {
+        "hissy copy": 0.1 * booth + 0.05 * HISS,
+        "clear hissy copy": 0.5 * booth + 0.05 * HISS,
+        "another room's talker": 0.05 * np.roll(talk_in_room(1.0, seed=3), RATE) / TALK.std(),
+    }
+    for channel in (0, 1):
+        assert heard(np.roll([booth, others[other]], channel, axis=0), RATE)[1] == channel
+
+
+def test_a_dry_feed_gives_way_after_minutes_in_which_only_the_room_was_heard():
+    audience = np.resize(0.2 * talk_in_room(0.8, seed=1), 100 * RATE)
+    pair = [np.concatenate([0 * audience, 3 * DRY]), np.concatenate([audience, np.roll(TALK, RATE // 20)])]
+    assert heard(pair, RATE)[1] == 1
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -195,9 +215,18 @@ def test_measure_and_a_corpus_pass_over_a_dead_first_channel(tmp_path, dead):
     np.testing.assert_allclose(read_response(Entry(path, "", "train", "")), RESPONSE / abs(RESPONSE).max(), atol=1e-6)
 
 
-def test_a_weaker_first_microphone_is_measured_and_a_silent_default_track_is_not(tmp_path):
+@pytest.mark.parametrize("dead", [0 * RESPONSE, 2e-4 * HISS[: len(RESPONSE)], 0.002 * RESPONSE])
+def test_measure_and_a_corpus_pass_over_a_dead_default_track(tmp_path, dead):
+    path = write_tracks(tmp_path / "a.mka", [dead, RESPONSE], [0])
+    result = roomacoustics.measure(path)
+    assert (result.track, result.rt60_s) == (1, pytest.approx(0.5, rel=0.1))
+    assert roomacoustics.measure(path, track=0).track == 0
+    np.testing.assert_allclose(read_response(Entry(path, "", "train", "")), RESPONSE / abs(RESPONSE).max(), atol=1e-3)
+
+
+def test_a_weaker_first_microphone_or_default_track_is_measured(tmp_path):
     assert roomacoustics.measure([0.1 * RESPONSE, RESPONSE], RATE).channel == 0
-    assert roomacoustics.measure(write_tracks(tmp_path / "a.mka", [0 * RESPONSE, RESPONSE], [0])).track == 1
+    assert roomacoustics.measure(write_tracks(tmp_path / "a.mka", [RESPONSE, 0.1 * RESPONSE], [1])).track == 1
 
 
 def test_a_corpus_takes_the_strongest_talker_and_not_a_louder_hum(tmp_path):
@@ -303,6 +332,25 @@ def test_a_folder_search_tries_every_file_and_counts_the_rest(cli, command):
     outcome = cli(command, "in", "--json")
     assert [Path(answer["file"]).name for answer in answers(outcome)] == ["film.nut", "memo", "take.001"]
     assert outcome.err == f"Passed over 3 files that are not audio, such as {Path('in/notes.txt')}\n"
+
+
+@pytest.mark.parametrize("command", ["estimate", "measure"])
+def test_a_broken_video_in_a_folder_is_reported(cli, command):
+    path = write_tracks(Path("cut.mp4"), [RESPONSE], codec="aac")
+    path.write_bytes(path.read_bytes()[:2000])
+    (answer,) = answers(cli(command, ".", "--json", check=False))
+    assert (answer["file"], answer["status"]) == ("cut.mp4", "unreadable")
+
+
+def test_a_search_reads_little_of_a_data_file_and_finds_sound_behind_a_large_tag(tmp_path, monkeypatch):
+    (tmp_path / "weights.bin").write_bytes(np.random.default_rng(0).bytes(2**21))
+    sound = write_tracks(tmp_path / "a.mp3", [TALK], codec="libmp3lame").read_bytes()
+    (tmp_path / "tagged").write_bytes(b"ID3\x03\x00\x00\x00\x10\x00\x00" + bytes(2**18) + sound)
+    assert is_audio(tmp_path / "tagged")
+    sizes, read = [], decoding._FileForFFmpeg.read
+    monkeypatch.setattr(decoding._FileForFFmpeg, "read", lambda file, size: sizes.append(size) or read(file, size))
+    assert not is_audio(tmp_path / "weights.bin")
+    assert 0 < sum(sizes) <= 2**17
 
 
 def test_a_name_that_starts_with_a_dash_follows_two_dashes(cli):

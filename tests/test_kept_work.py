@@ -1,5 +1,6 @@
 """Tables and figures at paths that a user names replace nothing but our own, and finished work survives."""
 
+import csv
 import os
 import signal
 import stat
@@ -14,7 +15,9 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 from roomacoustics import estimation
-from roomacoustics.cli.plotting import Plotter
+from roomacoustics.cli.options import OptionParser
+from roomacoustics.cli.plotting import Plotter, add_plot_option, settle_plot_option
+from roomacoustics.corpora.table import append_rows
 from roomacoustics.errors import UserError
 from roomacoustics.files import write_text
 from roomacoustics.reports.estimate_table import EstimateTable
@@ -68,7 +71,83 @@ def test_a_table_of_0_3_1_keeps_its_rows_and_its_columns_places(cli, takes):
     assert (bundled["model"], Path(own["model"]).name) == ("bundled", "format_1_estimator")
 
 
-def test_models_with_other_columns_and_two_writers_share_a_table(tmp_path):
+def test_a_row_belongs_to_a_file_and_a_model_however_they_were_typed(tmp_path, monkeypatch):
+    for folder, rt60_s in (("d1", 0.5), ("d2", 0.7)):
+        (tmp_path / folder).mkdir()
+        monkeypatch.chdir(tmp_path / folder)
+        EstimateTable(Path("../all.csv")).add([row("talk.flac", rt60_s=rt60_s, model="bundled")])
+        EstimateTable(Path("../all.csv")).add([row("../ a.wav", rt60_s=rt60_s, model="own")])
+    monkeypatch.chdir(tmp_path)
+    Path("link").symlink_to("d1")
+    for typed in (str(tmp_path / "d1/talk.flac"), "link/talk.flac", "d2/../d1/talk.flac", "a.wav"):
+        EstimateTable(Path("all.csv")).add([row(typed, rt60_s=0.6, model="bundled")])
+    assert [(each["file"], each["model"], each["rt60_s"]) for each in read_csv("all.csv")] == [
+        ("d1/talk.flac", "bundled", "0.6"),
+        ("./ a.wav", "d1/own", "0.5"),
+        ("d2/talk.flac", "bundled", "0.7"),
+        ("./ a.wav", "d2/own", "0.7"),
+        ("a.wav", "bundled", "0.6"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "mark", "encoding"),
+    [(",", ".", "utf-8"), (";", ",", "cp1252"), (";", ".", "utf-8"), ("\t", ",", "utf-16")],
+)
+def test_a_table_that_was_edited_in_a_spreadsheet_loses_nothing(tmp_path, monkeypatch, delimiter, mark, encoding):
+    def add(*rows):
+        EstimateTable(Path("rooms.csv")).add(rows)
+        with Path("rooms.csv").open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.reader(file, delimiter=delimiter))
+
+    def records(*lines):
+        return [[cell if "wav" in cell else cell.replace(".", mark) for cell in line.split("|")] for line in lines]
+
+    monkeypatch.chdir(tmp_path)
+    saved = records(
+        "Rooms",
+        "note|file|status|start_s|end_s|message|rt60_s|||note",
+        "door shut|Büro.wav|ok|0|15||0.4|||",
+        "=SUM(G3:G4)|Büro.wav|ok||15||0.51|||-x",
+        "|||||||||",
+        "mean||||||=AVERAGE(G3:G4)|||",
+    )
+    with Path("rooms.csv").open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, delimiter=delimiter).writerows(saved)
+    saved += records("|'=b.wav|ok||6.0||1.25|||")
+    assert add(row("=b.wav", rt60_s=1.25)) == saved
+    whole = row("Büro.wav", end_s=15.0, rt60_s=0.5123)
+    saved[2:4] = *records("=SUM(G3:G4)|Büro.wav|ok||15||0.5123|||-x"), saved[2]
+    assert add(whole) == saved
+    saved[3:4] = records("door shut|Büro.wav|ok|0|15||0.45|||")
+    assert add(whole, whole | {"start_s": 0.0, "rt60_s": 0.45}) == saved
+    assert [record[1] for record in add(whole | {"rt60_s": 0.6})[2:]] == ["Büro.wav", "", "", "'=b.wav"]
+
+
+def test_rows_added_to_a_manifest_are_escaped_and_its_own_formulas_are_not(tmp_path):
+    (tmp_path / "a.csv").write_text("path,size\na.wav,=3*4\n")
+    append_rows(tmp_path / "a.csv", ["path"], [{"path": "=b.wav"}])
+    assert (tmp_path / "a.csv").read_text() == "path,size\na.wav,=3*4\n'=b.wav,\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "paths"),
+    [("--paired a.wav --plot in", ["a.wav"]), ("a.wav --pl=in", ["a.wav"]), ("--plo in a.wav", ["in", "a.wav"])],
+)
+def test_a_folder_after_plot_is_an_input_unless_another_came_before(tmp_path, monkeypatch, arguments, paths):
+    monkeypatch.chdir(tmp_path)
+    Path("in").mkdir()
+    Path("in/b.wav").touch()
+    parser = OptionParser()
+    parser.add_argument("paths", nargs="*", type=Path)
+    parser.add_argument("--paired", action="store_true")
+    add_plot_option(parser, "")
+    settle_plot_option(parser, options := parser.parse_with_paths(arguments.split()), arguments.split())
+    assert options.paths == list(map(Path, paths))
+
+
+def test_models_with_other_columns_and_two_writers_share_a_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     first, second = (EstimateTable(tmp_path / "rooms.csv") for _ in range(2))
     first.add([row("a", rt60_s=0.5)])
     second.add([row("b", distance_m=2)])

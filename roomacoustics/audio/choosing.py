@@ -7,7 +7,7 @@ no way out: it can cancel itself, and it makes a room sound drier than any one m
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,8 @@ _SURVEY_RATE_HZ = 8000
 _SPEECH_BAND_HZ = (200, 3500)
 _SYLLABLE_FRAMES = 4
 _MIN_CLEAR_DB = -60
+_STEEP_FALL_DB = 25
+_COMPARED_FRAMES = 2000
 _TINY = 1e-300
 
 
@@ -42,6 +44,8 @@ class _Evidence:
     summed_level_db: float = 0.0
     falls: int = 0
     steep_falls: int = 0
+    envelope_db: list[np.ndarray] = field(default_factory=list)
+    """These are the levels of each block's frames, which take about 0.3 MB an hour."""
 
     @property
     def level_db(self) -> float:
@@ -61,6 +65,7 @@ class _Evidence:
         band = power[:, slice(*(round(edge_hz * _FRAME_S) for edge_hz in _SPEECH_BAND_HZ))]
         # The floor hides what a rumble leaks into the band.
         levels_db = 10 * np.log10(band.sum(1) + 1e-3 * power.sum(1) + _TINY)
+        self.envelope_db.append(levels_db.astype(np.float16))
         self.range_db = max(self.range_db, float(np.ptp(np.percentile(levels_db, [5, 65]))))
         syllables = _syllables(band, levels_db)
         starts = np.count_nonzero((syllables[1:] > 0) & (syllables[:-1] == 0))
@@ -68,13 +73,31 @@ class _Evidence:
         if starts > 1 and syllables.sum() > 0.5:
             self.syllables += syllables.sum()
             self.summed_level_db += syllables @ levels_db[_SYLLABLE_FRAMES:][: len(syllables)]
-            falls_db = levels_db[:-3] - levels_db[3:]
+            falls_db = _falls_db(levels_db)
             self.falls += int((falls_db > 6).sum())
-            self.steep_falls += int((falls_db > 25).sum())
+            self.steep_falls += int((falls_db > _STEEP_FALL_DB).sum())
+
+    def gives_way_to(self, other: "_Evidence") -> bool:
+        """Tell whether this source is a dry feed, and the other is the microphone in the room.
+
+        That the other never falls steeply is not enough, since neither does music, nor a voice under hiss. It must
+        hold the same sound with more reverberation, or else another sound that is louder and has many syllables.
+        """
+        if self.dryness <= other.dryness + 0.06:
+            return False
+        envelopes_db = [np.concatenate(each.envelope_db) for each in (self, other)]
+        # A minute around the first steep falls is enough, and two tracks have not yet drifted apart there.
+        middle = np.median(np.flatnonzero(_falls_db(envelopes_db[0]) >= _STEEP_FALL_DB)[:50])
+        start = max(int(middle) - _COMPARED_FRAMES // 2, 0)
+        end = min(start + _COMPARED_FRAMES, *map(len, envelopes_db))
+        dry_db, wet_db = (each[start:end].astype(np.float64) for each in envelopes_db)
+        if end - start > 2 * _SYLLABLE_FRAMES and _move_together(dry_db, wet_db):
+            return _lingers(dry_db, wet_db)
+        return other.level_db > self.level_db and other.syllables > 0.3 * self.syllables
 
 
 class Survey:
-    """A survey that gathers evidence on each source block by block, in memory of a fixed size."""
+    """A survey that gathers evidence on each source block by block."""
 
     def __init__(self, only_channel: int | None = None) -> None:
         self._only_channel = only_channel
@@ -98,9 +121,12 @@ class Survey:
         if sources := self.talkers():
             # Crosstalk goes first, then any dry feed, which may well be louder than the microphone in the room.
             sources = self._near_best(sources, lambda each: each.level_db, 35)
-            sources = self._near_best(sources, lambda each: -each.dryness, 0.06)
+            rivals = [self._evidence[source] for source in sources]
+            sources = [source for source in sources if not any(map(self._evidence[source].gives_way_to, rivals))]
             sources = self._near_best(sources, lambda each: each.level_db, 20)
             sources = self._near_best(sources, lambda each: _decibels(each.syllables), 1.5)
+            # Of two that hear the talker about as well, one may have much more noise.
+            sources = self._near_best(sources, lambda each: min(each.range_db, 35), 8)
         else:
             # Smooth music has no syllables, but it varies more than hiss or hum. A steady sound beats a dead channel.
             sources = self._near_best(list(self._evidence), lambda each: each.range_db, 2)
@@ -125,18 +151,43 @@ def strongest_talker(audio: Audio) -> int:
 
 
 def response_channel(audio: Audio) -> int:
-    """Return the first channel whose peak stands clear of its steady noise and is within 40 dB of the highest one."""
+    """Return the first channel that holds an impulse response."""
+    return first_response([clear_peak(signal) for signal in audio.channels]) if len(audio.channels) > 1 else 0
 
-    if len(audio.channels) == 1:
-        return 0
 
-    def peak_over_noise(signal: np.ndarray) -> float:
-        magnitudes = np.abs(signal - signal.mean())
-        # The peaks of hiss reach about seven times its median magnitude.
-        return max(magnitudes.max() - 8 * np.median(magnitudes[:: len(signal) // 4096 + 1]), 0)
+def first_response(clear_peaks: list[float]) -> int:
+    """Return the first channel or track whose peak stands clear of its noise and is within 40 dB of the highest."""
+    return int(np.argmax(np.array(clear_peaks) >= 0.01 * max(clear_peaks)))
 
-    peaks = np.array([peak_over_noise(signal) for signal in audio.channels])
-    return int(np.argmax(peaks >= 0.01 * peaks.max()))
+
+def clear_peak(signal: np.ndarray) -> float:
+    """Return how far a signal's peak stands above the peaks of its steady noise."""
+    magnitudes = np.abs(signal - signal.mean())
+    # The peaks of hiss reach about seven times its median magnitude.
+    return max(magnitudes.max() - 8 * np.median(magnitudes[:: len(signal) // 4096 + 1]), 0)
+
+
+def _falls_db(levels_db: np.ndarray) -> np.ndarray:
+    """Return how far the level falls in the 0.1 s after each frame."""
+    return levels_db[:-3] - levels_db[3:]
+
+
+def _move_together(first_db: np.ndarray, second_db: np.ndarray) -> bool:
+    """Tell whether two envelopes rise and fall together, up to 0.2 s apart. Unrelated ones correlate by under 0.25."""
+    first, second = (amplitudes - amplitudes.mean() for amplitudes in (10 ** (first_db / 20), 10 ** (second_db / 20)))
+    return np.correlate(np.pad(first, 6), second).max() > 0.35 * np.linalg.norm(first) * np.linalg.norm(second)
+
+
+def _lingers(dry_db: np.ndarray, wet_db: np.ndarray) -> bool:
+    """Tell whether the second envelope falls more slowly than the first would at the same level in the same noise."""
+    count = int(np.count_nonzero(_falls_db(dry_db) > _STEEP_FALL_DB)) or 1
+
+    def highest(values: np.ndarray) -> float:
+        return np.sort(values)[-count:].mean()
+
+    matched_db = dry_db + highest(wet_db) - highest(dry_db)
+    noisy_db = 10 * np.log10(10 ** (matched_db / 10) + 10 ** (np.percentile(wet_db, 5) / 10))
+    return highest(_falls_db(noisy_db)) > 1.1 * highest(_falls_db(wet_db))
 
 
 def _syllables(band: np.ndarray, levels_db: np.ndarray) -> np.ndarray:

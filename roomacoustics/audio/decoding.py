@@ -21,6 +21,7 @@ _MAX_DAMAGED_SHARE = 0.02
 _ALWAYS_FORGIVEN_PACKETS = 2  # A cut end, or the join of two files, spoils this many.
 _MAX_JITTER_S = 0.1
 _PROBED_PACKETS = 8
+_PROBED_BYTES = 2**15
 _MAX_AMR_PAUSE_BYTES = 6
 # This matches the fields of a WAV file's extensible header that say 32 bits a sample and "integer PCM".
 # The valid bits and the channel mask lie between them.
@@ -127,20 +128,21 @@ class CodedFile:
 
 
 @contextmanager
-def open_coded(path: Path) -> Iterator[CodedFile]:
+def open_coded(path: Path, **options: str) -> Iterator[CodedFile]:
     # FFmpeg gets an open file, because it would read a name such as "a:b.wav" as a protocol. With no protocol
     # allowed, a playlist cannot send it to other files or hosts.
     with (
         blaming_file(path, av.FFmpegError),
         _FileForFFmpeg(str(path)) as file,
-        av.open(file, "r", options={"protocol_whitelist": "none"}, **_LENIENT_TAGS) as container,
+        av.open(file, "r", options={"protocol_whitelist": "none", **options}, **_LENIENT_TAGS) as container,
     ):
         yield CodedFile(path, file, container)
 
 
 def is_decodable(path: Path) -> bool:
     """Tell whether the start of a file decodes without a fault. FFmpeg opens some files that only look like audio."""
-    with open_coded(path) as coded:
+    # By default, FFmpeg would try every format on a whole megabyte of each data file.
+    with open_coded(path, formatprobesize=str(_PROBED_BYTES)) as coded:
         frames = list(itertools.islice(coded.frames(coded.tracks.usable[0]), _PROBED_PACKETS))
         return bool(frames) and not coded.damaged_packets
 

@@ -9,10 +9,12 @@ from roomacoustics.audio.response_formats import response_reader
 from roomacoustics.console import say
 from roomacoustics.errors import AudioError
 
-_AUDIO = ".aac .aif .aifc .aiff .amb .au .caf .flac .m4a .mp3 .oga .ogg .opus .qta .rf64 .w64 .wav .wave .wma .wv"
-_OTHERS = ".3g2 .3gp .ac3 .amr .avi .flv .m2ts .m4b .m4v .mka .mkv .mov .mp2 .mp4 .mpeg .mpg .mts .ogv .ts .webm .wmv"
-RECORDING_SUFFIXES = frozenset(f"{_AUDIO} {_OTHERS}".split())
-RESPONSE_SUFFIXES = frozenset(f"{_AUDIO} .mat .sofa".split())
+_SUFFIXES = """
+.3g2 .3gp .aac .ac3 .aif .aifc .aiff .amb .amr .au .avi .caf .flac .flv .m2ts .m4a .m4b .m4v .mka .mkv .mov .mp2
+.mp3 .mp4 .mpeg .mpg .mts .oga .ogg .ogv .opus .qta .rf64 .ts .w64 .wav .wave .webm .wma .wmv .wv
+"""
+RECORDING_SUFFIXES = frozenset(_SUFFIXES.split())
+RESPONSE_SUFFIXES = RECORDING_SUFFIXES | {".mat", ".sofa"}
 
 
 def find_files(folder: Path, suffixes: frozenset[str] | None = None) -> Iterator[Path]:

@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from roomacoustics.audio.choosing import Source, Survey
+from roomacoustics.audio.choosing import Source, Survey, clear_peak, first_response
 from roomacoustics.audio.resampling import resample_stream
 from roomacoustics.audio.response_formats import response_reader
 from roomacoustics.audio.samples import (
+    MAX_RESPONSE_S,
     Audio,
     Tracks,
     from_array,
@@ -88,6 +89,14 @@ class Recording:
             raise AudioError(f"{self.name} changes its sample rate or its channels part of the way through")
         return Audio(np.concatenate([block.channels.T for block in blocks]).T, blocks[0].sample_rate_hz)
 
+    def response(self) -> Audio:
+        """Return all channels of the track that holds an impulse response, unless another track was asked for."""
+        audio, usable = self.whole(MAX_RESPONSE_S), self.tracks.usable
+        if self._asked_track is not None or len(usable) == 1:
+            return audio
+        first_choice, self.track = self.track, usable[first_response([self._clear_peak(track) for track in usable])]
+        return audio if self.track == first_choice else self.whole(MAX_RESPONSE_S)
+
     def blocks(self, max_s: float | None = None) -> Iterator[Audio]:
         """Yield all channels of the track from its start, up to 20 s at a time."""
         if self._held:
@@ -121,10 +130,8 @@ class Recording:
 
     def _settle_track(self) -> None:
         usable = self.tracks.usable
-        if not self._is_track_settled and len(usable) > 1:
-            self.track = next(filter(self._has_sound, usable), usable[0])
-        elif not self._is_track_settled:
-            self.track = usable[0]
+        if not self._is_track_settled:
+            self.track = next((track for track in usable if len(usable) == 1 or self._has_sound(track)), usable[0])
         self._is_track_settled = True
         if not 0 <= self.track < self.tracks.total:
             cause = f"has no audio track {self.track} (it has {self.tracks.total}, counted from 0)"
@@ -134,6 +141,11 @@ class Recording:
 
     def _has_sound(self, track: int) -> bool:
         return any(np.abs(block.channels).max() > _SILENT_BELOW for block in self._candidate_blocks(track))
+
+    def _clear_peak(self, track: int) -> float:
+        with suppress(AudioError):
+            return max(map(clear_peak, Recording(self.file, track=track).whole(MAX_RESPONSE_S).channels))
+        return 0
 
     def _candidate_blocks(self, track: int) -> Iterator[Audio]:
         """Yield the blocks of a track that is only being considered, so that its faults refuse nothing."""

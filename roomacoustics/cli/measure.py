@@ -32,7 +32,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser.add_argument(
         "--channel", type=_channel, help="from 0, `mean` of the signals, or `all` (by default the first live one)"
     )
-    parser.add_number("--track", "the audio track", "the file's default track, if it has sound")
+    parser.add_number("--track", "the audio track", "the file's default track, if it holds a response")
     parser.add_argument("--third-octave", action="store_true", help="third-octave bands in place of octaves")
     parser.add_argument("--json", action="store_true", help="print one JSON object per response")
     add_plot_option(parser, "the decay curves")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from roomacoustics.audio.finding import RECORDING_SUFFIXES, RESPONSE_SUFFIXES, find_files, is_audio
+from roomacoustics.audio.finding import RESPONSE_SUFFIXES, find_files, is_audio
 from roomacoustics.console import say
 from roomacoustics.errors import UserError, require
 from roomacoustics.files import write_bytes
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
+_SPELLINGS = ("--plot", "--plo", "--pl", "--p")
 _MAX_STEM_BYTES = 160
 _MAX_IMAGE_BYTES = 2**27
 
@@ -40,9 +41,10 @@ def settle_plot_option(
     """
     where = Path() if options.plot is True else options.plot
     if isinstance(options.plot, Path):
-        before = itertools.takewhile(lambda argument: not argument.startswith("--p"), arguments)
+        # An argparse action could not tell the order, since paths are parsed only after all options.
+        before = itertools.takewhile(lambda argument: argument.partition("=")[0] not in _SPELLINGS, arguments)
         is_destination = set(map(Path, before)) & set(options.paths) or (where == Path() and options.paths)
-        is_named_as_audio = where.suffix.lower() in RECORDING_SUFFIXES | RESPONSE_SUFFIXES
+        is_named_as_audio = where.suffix.lower() in RESPONSE_SUFFIXES
         files = find_files(where) if where.is_dir() and not is_destination else [where]
         if is_named_as_audio or any(is_audio(file, responses) for file in files):
             options.paths.insert(0, where)

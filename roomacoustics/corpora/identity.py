@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from filelock import FileLock
 
-from roomacoustics.audio import MAX_RESPONSE_S, decode
+from roomacoustics.audio import Recording
 from roomacoustics.audio.choosing import response_channel
 from roomacoustics.corpora.contents import content_digests
 from roomacoustics.corpora.manifest import Entry
@@ -118,7 +118,7 @@ def _identify_files(entries: Sequence[tuple[str, Entry]]) -> dict[str, Identity]
     for key, entry in entries:
         # An import accepts a file that is damaged or whose decoder is not installed, and `fit` refuses it later.
         with contextlib.suppress(AudioError, ImportError):
-            audio = decode(entry.path, MAX_RESPONSE_S)
+            audio = Recording(entry.path).response()
             channel = response_channel(audio) if entry.channel is None else entry.channel
             identities[key] = identity_of(audio.channels, audio.sample_rate_hz, channel)
     return identities

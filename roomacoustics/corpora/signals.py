@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from roomacoustics.audio import MAX_RECORDING_S, MAX_RESPONSE_S, SAMPLE_RATE_HZ, Audio, Recording, resample
+from roomacoustics.audio import MAX_RECORDING_S, SAMPLE_RATE_HZ, Audio, Recording, resample
 from roomacoustics.audio.choosing import response_channel, strongest_talker
 from roomacoustics.audio.samples import pick_channel
 from roomacoustics.console import say
@@ -21,20 +21,22 @@ def read_response(entry: Entry) -> np.ndarray:
 
 def read_original_response(entry: Entry) -> tuple[np.ndarray, int]:
     """Read the channel that `read_response` reads, but at the file's own sample rate, and return that rate too."""
-    return _read(entry, response_channel, MAX_RESPONSE_S)
+    return _read(entry, response_channel, Recording.response)
 
 
 def read_recording(entry: Entry) -> np.ndarray:
     """Read the entry's channel or, if it names none, the strongest that holds a talker or music."""
-    signal = resample(*_read(entry, strongest_talker, MAX_RECORDING_S))
+    signal = resample(*_read(entry, strongest_talker, lambda recording: recording.whole(MAX_RECORDING_S)))
     if len(signal) < _SHORTEST_RECORDING_S * SAMPLE_RATE_HZ:
         raise AudioError(f"{entry.path} is shorter than {_SHORTEST_RECORDING_S} s")
     return signal - signal.mean()  # An offset would count as signal in the SNR.
 
 
-def _read(entry: Entry, choose_channel: Callable[[Audio], int], max_s: float) -> tuple[np.ndarray, int]:
+def _read(
+    entry: Entry, choose_channel: Callable[[Audio], int], read: Callable[[Recording], Audio]
+) -> tuple[np.ndarray, int]:
     recording = Recording(entry.path)
-    audio = recording.whole(max_s)
+    audio = read(recording)
     if recording.damage:
         say(recording.damage)
     signal = pick_channel(entry.path, audio.channels, choose_channel(audio) if entry.channel is None else entry.channel)
