@@ -107,7 +107,7 @@ def test_a_table_that_was_edited_in_a_spreadsheet_loses_nothing(tmp_path, monkey
     saved = records(
         "Rooms",
         "note|file|status|start_s|end_s|message|rt60_s|||note",
-        "door shut|Büro.wav|ok|0|15||0.4|||",
+        "door shut|Büro.wav|ok|0.00E+00|15||0.4|||",
         "=SUM(G3:G4)|Büro.wav|ok||15||0.51|||-x",
         "|||||||||",
         "mean||||||=AVERAGE(G3:G4)|||",
@@ -119,7 +119,7 @@ def test_a_table_that_was_edited_in_a_spreadsheet_loses_nothing(tmp_path, monkey
     whole = row("Büro.wav", end_s=15.0, rt60_s=0.5123)
     saved[2:4] = *records("=SUM(G3:G4)|Büro.wav|ok||15||0.5123|||-x"), saved[2]
     assert add(whole) == saved
-    saved[3:4] = records("door shut|Büro.wav|ok|0|15||0.45|||")
+    saved[3:4] = records("door shut|Büro.wav|ok|0.00E+00|15||0.45|||")
     assert add(whole, whole | {"start_s": 0.0, "rt60_s": 0.45}) == saved
     assert [record[1] for record in add(whole | {"rt60_s": 0.6})[2:]] == ["Büro.wav", "", "", "'=b.wav"]
 

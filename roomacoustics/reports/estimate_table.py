@@ -12,8 +12,9 @@ from roomacoustics.errors import UserError
 from roomacoustics.files import append_bytes, escape_cell, unescape_cell, write_bytes
 
 _REQUIRED_COLUMNS = ["file", "status", "start_s", "end_s", "message"]
+_PATHS = ("file", "model")
 _BUNDLED = "bundled"
-_NUMBER = re.compile(r"-?\d+(?:([.,])(\d+))?")
+_NUMBER = re.compile(r"-?\d+(?:([.,])(\d+))?(?:[eE]([+-]\d\d?))?")
 _Column = str | int
 """A column's name or, if it has none of its own, its place."""
 _Row = dict[_Column, str]
@@ -50,7 +51,7 @@ class EstimateTable:
         """Add one recording's rows, as `csv_rows` returns them."""
         if self._stamp != self._current_stamp():
             self._read()  # Someone else has written to the table meanwhile.
-        paths = {name: self._from_folder(rows[0][name]) for name in ("file", "model") if name in rows[0]}
+        paths = {name: self._from_folder(rows[0][name]) for name in _PATHS if name in rows[0]}
         if rows[0].get("model") == _BUNDLED:
             del paths["model"]
         new: list[_Row] = [{name: self._as_cell(value) for name, value in {**row, **paths}.items()} for row in rows]
@@ -75,11 +76,11 @@ class EstimateTable:
         if not earlier:
             is_mistyped = self._had_rows and new[0]["status"] == "missing"
             return [] if is_mistyped else new
-        by_start = {_number(row["start_s"]): row for row in earlier}
-        whole = by_start.get(None, {})
+        by_start = {_value(row["start_s"]): row for row in earlier}
+        whole = by_start.get("", {})
         if any(row["end_s"] for row in earlier) and not new[0]["end_s"]:  # It could be read before, but not this time.
             return earlier
-        merged = [_updated(by_start.get(_number(row["start_s"]), {}), row) for row in new]
+        merged = [_updated(by_start.get(_value(row["start_s"]), {}), row) for row in new]
         if len(new) == 1 and _agrees(new[0], whole):
             merged += [row for row in earlier if row["start_s"]]  # The earlier timeline still holds.
         return merged
@@ -147,22 +148,21 @@ class EstimateTable:
 
 def _updated(earlier: _Row, new: _Row) -> _Row:
     """Return the new row with the user's own cells, and with the earlier spelling of its paths and equal numbers."""
-
-    def is_same(column: _Column, cell: str) -> bool:
-        return column in ("file", "model") or (_number(cell) is not None and _number(cell) == _number(new[column]))
-
-    return earlier | new | {name: earlier[name] for name in new if earlier.get(name) and is_same(name, earlier[name])}
+    filled = [name for name in new if earlier.get(name)]
+    same = [name for name in filled if name in _PATHS or _value(earlier[name]) == _value(new[name])]
+    return earlier | new | {name: earlier[name] for name in same}
 
 
 def _agrees(new: _Row, earlier: _Row) -> bool:
     """Tell whether the new row has the earlier one's numbers, to as many decimals as a spreadsheet has left them."""
     for column, cell in new.items():
-        if column not in ("file", "model") and (saved := _NUMBER.fullmatch(earlier.get(column, ""))):
-            value, saved_value = _number(cell), float(saved[0].replace(",", "."))
-            if value is None or abs(value - saved_value) > 0.501 * 0.1 ** len(saved[2] or ""):
+        if column not in _PATHS and (saved := _NUMBER.fullmatch(earlier.get(column, ""))):
+            value, last_digit = _value(cell), 10 ** (int(saved[3] or 0) - len(saved[2] or ""))
+            if isinstance(value, str) or abs(value - float(_value(saved[0]))) > 0.501 * last_digit:
                 return False
     return True
 
 
-def _number(cell: str) -> float | None:
-    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else None
+def _value(cell: str) -> float | str:
+    """Return a cell's number, however it is written, or else its text."""
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else cell
