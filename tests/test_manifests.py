@@ -93,6 +93,12 @@ def test_files_as_people_save_them_give_the_same_corpus(read, form, tmp_path):
             for name in ("splits", "Set", "subset", "Partition", "data split", "Train/Test", "spilt", "Verwendung")
         ),
         ("path,room,split,use\na.wav,a,,test", "the column 'use' would be ignored"),
+        ("path,room,split,set\na.wav,a,,test\nb.wav,a,train,", "'set' would be ignored; move its values to split"),
+        ("path,room,split,test\na.wav,a,,yes\nb.wav,b,train,", "if it means something else, rename or remove it"),
+        ("path,room,set\na.wav,a,dev-clean\nb.wav,b,unused", "name it split"),
+        ("path,room,volume_m3,Volume\na.wav,a,,50\nb.wav,b,60,", "move its values to volume_m3"),
+        ("path,room,channel,ch\na.wav,a,,1\nb.wav,a,0,", "move its values to channel"),
+        ("path,room,direct_sound,direct\na.wav,a,,no\nb.wav,b,no,", "move its values to direct_sound"),
         ("path,room,is_test\na.wav,a,1", "name it split"),
         ("path,room,Vol.\na.wav,a,50", "name it volume_m3"),
         ("path,room,Channel no.\na.wav,a,1", "name it channel"),
@@ -122,6 +128,24 @@ def test_every_manifest_refuses_a_lookalike_of_split(tmp_path, name, column):
 def test_columns_that_only_happen_to_resemble_an_optional_one_are_ignored(read):
     assert read("path,room,split,set,volume_m3,volume_source\na.wav,a,val,B,50,plan")[0].split == "val"
     assert read("path,room,dataset,channels,place,settings\na.wav,test,ACE,2,train,x")[0].channel is None
+
+
+@pytest.mark.parametrize(
+    ("columns", "first", "second"),
+    [
+        ("set", "A", "B"),
+        ("test", "sweep", "mls"),
+        ("test", "1", "2"),
+        ("direct", "0", "0.2"),
+        ("set,volume", ",", ","),
+        ("split,set", "val,val", ",val"),
+        ("volume_m3,volume", "50,50", ",50"),
+        ("volume_m3,speaker_volume_db", ",70", ",70"),
+        ("direct_sound,direct", "no,no", ",yes"),
+    ],
+)
+def test_a_lookalike_that_would_change_nothing_is_ignored(read, columns, first, second):
+    assert len(read(f"path,room,{columns}\na.wav,a,{first}\nb.wav,a,{second}")) == 2
 
 
 def test_a_few_chinese_characters_are_read_as_utf_8(read):

@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from roomacoustics.corpora.lookalikes import refuse_lookalikes
+from roomacoustics.corpora.lookalikes import NO_WORDS, refuse_lookalikes
 from roomacoustics.corpora.table import Row, column_key, decimal_mark, read_table
 from roomacoustics.errors import UserError
 
 SPLITS = ("train", "val", "test")
 _SPLIT_SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
-_NO_DIRECT_SOUND = {"unreliable", "no", "none", "false", "0"}
 _NOT_QUANTITIES = {"path", "room", "channel", "collection", "directsound"}
 _VAL_SHARE = _TEST_SHARE = 0.15
 
@@ -101,7 +100,7 @@ def read_entries(root: Path, manifest: Manifest) -> list[Entry]:
             place=row.place,
             channel=_channel(row),
             volume_m3=volumes_m3.get(key),
-            has_direct_sound=row["direct_sound"].casefold() not in _NO_DIRECT_SOUND,
+            has_direct_sound=row["direct_sound"].casefold() not in NO_WORDS,
             collection=row["collection"],
             source_id=row["source_id"],
             row=row,
