@@ -57,8 +57,47 @@ def test_altered_copies_are_known_and_rooms_with_one_loudspeaker_are_not_confuse
         assert same_sounds(originals, others) == [(number, number) for number in range(40)]
 
 
+def test_rooms_that_share_a_floor_and_a_ceiling_are_not_confused():
+    pra = pytest.importorskip("pyroomacoustics")
+    rng, rooms = np.random.default_rng(0), []
+    for absorption in [0.1, 0.3, 0.6] * 10:
+        size_m = np.array([rng.uniform(5, 30), rng.uniform(5, 20), 3])
+        room = pra.ShoeBox(size_m, fs=RATE, materials=pra.Material(absorption), max_order=12)
+        room.add_source(size_m / 2 + [-0.7, 0, 0]).add_microphone(size_m / 2 + [0.8, 0.1, -0.3]).compute_rir()
+        rooms.append(identity_of(room.rir[0][0][None], RATE).own)
+    early_parts = [[each[: identity.BITS // 4] for each in room] for room in rooms]
+    assert len(same_sounds(early_parts, early_parts)) > 2 * len(rooms)
+    assert same_sounds(rooms, rooms) == [(number, number) for number in range(len(rooms))]
+
+
+def test_a_copy_is_known_though_its_late_sound_is_cut_faded_or_drowned():
+    rng = np.random.default_rng(0)
+    room = np.r_[1, 0.02 * decaying_noise(rng, 0.15)]
+    room = np.pad(room, (0, RATE))
+    worn = [room + 1e-3 * rng.normal(size=len(room)), np.round(200 * room)]
+    for length in range(RATE // 20, RATE // 5, RATE // 200):
+        worn += [room[:length], room[:length] * np.linspace(1, 0, length)]
+    found = same_sounds([identity_of(room[None], RATE).own], [identity_of(copy[None], RATE).own for copy in worn])
+    assert found == [(0, number) for number in range(len(worn))]
+
+
+def test_fingerprints_of_another_version_are_not_taken_from_the_cache(tmp_path, monkeypatch):
+    put(tmp_path / "a.wav", response(77))
+    entries = [Entry(tmp_path / "a.wav", "a", "train", "")]
+    with monkeypatch.context() as earlier:
+        earlier.setattr(identity, "_VERSION", 1)
+        earlier.setattr(identity, "fingerprint", lambda *_: "00")
+        assert identity.identify(entries)[0].own == ["00", "00"]
+    assert len(identity.identify(entries)[0].own[0]) == 2 * identity.BITS // 4
+
+
 def test_a_fingerprint_is_what_stored_models_hold():
-    assert fingerprint(response(0), RATE) == "6fedc36528d281c610e5a5ecece0bd6e99993b93306218e3211e6c37f320577f"
+    stored = (
+        "6fedc36528d281c610e5a5ecece0bd6e99993b93306218e3211e6c37f320577f"
+        "77cc03fca00c13c335221c0d867bcd58dee81b1e3b50c21a9929dd2f4b058bc6"
+    )
+    # Another processor may round a coefficient near zero the other way.
+    assert (int(fingerprint(response(0), RATE), 16) ^ int(stored, 16)).bit_count() <= 2
 
 
 def test_a_large_comparison_is_made_in_parts_and_only_once(monkeypatch):

@@ -1,8 +1,12 @@
 """Recognising a room response by its sound, whatever its name, rate, level, polarity, delay or bit depth.
 
-Reflections give a response's spectrum a fine ripple that no other room or position shares. A fingerprint is the
-signs of that ripple's cosine transform (the cepstrum) at delays from 5 to 45 ms. The loudspeaker, the microphone
-and any resampler shape the spectrum smoothly, so they show only at shorter delays.
+Reflections give a response's spectrum a fine ripple. A fingerprint is the signs of that ripple's cosine transform
+(the cepstrum) at delays from 5 to 45 ms. The loudspeaker, the microphone and any resampler shape the spectrum
+smoothly, so they show only at shorter delays.
+
+The early part of a fingerprint describes the direct sound and the first reflections. Rooms with the same floor and
+ceiling can share those, so a late part describes the sound some 80 ms later. It is left out where a cut, rounding or
+noise has erased that sound, and the early part then decides alone.
 
 Checkpoints and model folders store fingerprints, so no change here may alter them.
 """
@@ -25,12 +29,20 @@ from roomacoustics.files import cache_folder, digest, write_json
 from roomacoustics.parallel import in_parallel
 
 BITS = 256
-MAX_DIFFERING_BITS = 64
+"""The length of each part of a fingerprint."""
+MAX_DIFFERING_EARLY_BITS = 64
 """Unrelated responses differ in 128 bits, with a standard deviation of 8."""
+MAX_DIFFERING_LATE_BITS = 90
+"""The late sound is weaker, so a copy alters more of its bits."""
 
+_VERSION = 2  # The cache keeps fingerprints under this number.
 _BAND_HZ = slice(100, 3500)  # A copy at 8 kHz still has this band.
 _BAND_RATE_HZ = 4000
-_WINDOW_S = 0.08
+_TAPER = np.sin(np.pi / 2 * np.interp(np.arange(3400), [0, 340, 3059, 3399], [0, 1, 1, 0]), dtype=np.float32) ** 2
+_ONSET_THRESHOLDS = np.linspace(0.1, 0.4, 16)
+_EARLY_WIDTH_S = 0.08
+_LATE_CENTRE_S, _LATE_WIDTH_S = 0.08, 0.03
+_QUIETEST_SOUND, _LOUDEST_NOISE = 1e-4, 2e-3  # These are RMS values, as shares of the peak.
 _SMOOTHING_HZ = 200
 _FIRST_COEFFICIENT = 32
 _AFTER_PEAK_S = 0.002
@@ -54,23 +66,25 @@ def fingerprint(response: np.ndarray, rate_hz: int) -> str:
 
     # A transform of one second has bins 1 Hz apart at every sample rate, so nothing needs resampling.
     peak, reach = int(np.abs(response).argmax()), round(0.4 * rate_hz)
-    piece = response[max(peak - reach, 0) : peak + reach].astype(np.float64)
-    piece = np.pad((piece - np.median(piece)) / abs(response[peak]), (rate_hz // 10, 0))
-    spectrum = scipy.fft.rfft(piece, rate_hz)[_BAND_HZ]
-    from_edge = np.minimum(np.arange(len(spectrum)), np.arange(len(spectrum))[::-1])
-    band = scipy.fft.ifft(spectrum * np.sin(np.pi / 2 * np.minimum(from_edge / 340, 1)) ** 2, _BAND_RATE_HZ)
+    piece = response[max(peak - reach, 0) : peak + reach].astype(np.float32)
+    piece = np.concatenate([np.zeros(rate_hz // 10, np.float32), (piece - np.median(piece[::8])) / np.abs(piece).max()])
+    band = scipy.fft.ifft(scipy.fft.rfft(piece, rate_hz)[_BAND_HZ] * _TAPER, _BAND_RATE_HZ)
 
     # One threshold would let a slight change move the onset to another reflection. A mean over many cannot jump.
     highest_yet = np.maximum.accumulate(np.abs(band))
-    onset = np.searchsorted(highest_yet, highest_yet[-1] * np.linspace(0.1, 0.4, 16)).mean()
-    window = np.exp(-(((np.arange(len(band)) - onset) / (_WINDOW_S * _BAND_RATE_HZ)) ** 2))
-    power = np.abs(scipy.fft.fft(band * window)) ** 2
+    onset_s = np.searchsorted(highest_yet, highest_yet[-1] * _ONSET_THRESHOLDS).mean() / _BAND_RATE_HZ
+    times_s = np.arange(len(band)) / _BAND_RATE_HZ - onset_s
+    distances = [times_s / _EARLY_WIDTH_S]
+    if _has_late_sound(piece[round(onset_s * rate_hz) :], rate_hz):
+        distances.append((times_s - _LATE_CENTRE_S) / _LATE_WIDTH_S)
+    windows = np.exp(-np.minimum(np.square(distances, dtype=np.float32), 30))  # Tinier numbers are slow.
+    power = np.abs(scipy.fft.fft(band * windows)) ** 2
 
-    sums = np.cumsum(power[: 3200 + _SMOOTHING_HZ])
-    smooth = (sums[_SMOOTHING_HZ:] - sums[:-_SMOOTHING_HZ]) / _SMOOTHING_HZ
+    sums = np.cumsum(power[:, : 3200 + _SMOOTHING_HZ], axis=1, dtype=np.float64)
+    smooth = (sums[:, _SMOOTHING_HZ:] - sums[:, :-_SMOOTHING_HZ]).astype(np.float32) / _SMOOTHING_HZ
     # Adding 1 under the logarithm keeps the notches, which noise fills first, from counting for much.
-    ripple = np.log1p(power[_SMOOTHING_HZ // 2 :][: len(smooth)] / (smooth + 1e-30))
-    return np.packbits(scipy.fft.dct(ripple)[_FIRST_COEFFICIENT:][:BITS] > 0).tobytes().hex()
+    ripple = np.log(1 + power[:, _SMOOTHING_HZ // 2 :][:, :3200] / (smooth + 1e-30))
+    return np.packbits(scipy.fft.dct(ripple)[:, _FIRST_COEFFICIENT:][:, :BITS] > 0).tobytes().hex()
 
 
 def identity_of(channels: np.ndarray, rate_hz: int, channel: int = 0) -> Identity:
@@ -87,7 +101,7 @@ def identity_of(channels: np.ndarray, rate_hz: int, channel: int = 0) -> Identit
 def identify(entries: Sequence[Entry]) -> list[Identity]:
     """Return each row's identity. The cache keeps it under the file's content, so a file is decoded only once."""
     keys = [f"{content} {entry.channel}" for content, entry in zip(content_digests(entries), entries, strict=True)]
-    memo = cache_folder() / "identities" / "responses.json"
+    memo = cache_folder() / "identities" / f"responses-{_VERSION}.json"
     known = _read_memo(memo) or {}
     if any(key not in known for key in keys):
         memo.parent.mkdir(parents=True, exist_ok=True)
@@ -106,11 +120,23 @@ def same_sounds(first: Sequence[Sequence[str]], second: Sequence[Sequence[str]])
     if sum(map(len, first)) * sum(map(len, second)) <= _PAIRS_AT_ONCE:
         return _compare(first, second)
     # Tens of thousands of responses take seconds to compare, which only the first run should wait for.
-    memo = cache_folder() / "identities" / f"{digest([MAX_DIFFERING_BITS, first, second])}.json"
+    key = digest([MAX_DIFFERING_EARLY_BITS, MAX_DIFFERING_LATE_BITS, first, second])
+    memo = cache_folder() / "identities" / f"{key}.json"
     if (pairs := _read_memo(memo)) is None:
         memo.parent.mkdir(parents=True, exist_ok=True)
         write_json(memo, pairs := _compare(first, second))
     return [(i, j) for i, j in pairs]
+
+
+def _has_late_sound(response: np.ndarray, rate_hz: int) -> bool:
+    """Tell whether a response that starts at its onset and peaks at 1 is still above rounding and noise at 0.1 s."""
+    late = response[round(0.09 * rate_hz) : round(0.11 * rate_hz)]
+    steps = np.abs(np.diff(late))
+    if not steps.any():
+        return False
+    # A long reverberation is as loud at the end as here, so only a weak end is taken for noise.
+    noise = min(2 * response[-len(late) :].std(), _LOUDEST_NOISE)
+    return bool(late.std() > max(steps[steps > 0].min(), noise, _QUIETEST_SOUND))
 
 
 def _identify_files(entries: Sequence[tuple[str, Entry]]) -> dict[str, Identity]:
@@ -126,21 +152,27 @@ def _identify_files(entries: Sequence[tuple[str, Entry]]) -> dict[str, Identity]
 
 def _compare(first: Sequence[Sequence[str]], second: Sequence[Sequence[str]]) -> list[tuple[int, int]]:
     """Find the pairs that `same_sounds` returns. With bits as 1 and -1, a matrix product counts those that agree."""
-    (rows, row_owners), (columns, column_owners) = _signs(first), _signs(second)
+    (early, late, owners), (other_early, other_late, other_owners) = _signs(first), _signs(second)
     pairs: set[tuple[int, int]] = set()
-    step = max(_PAIRS_AT_ONCE // max(len(columns), 1), 1)
-    for start in range(0, len(rows), step):
-        is_same = rows[start : start + step] @ columns.T >= BITS - 2 * MAX_DIFFERING_BITS
-        i, j = np.unravel_index(np.flatnonzero(is_same), is_same.shape)
-        pairs.update(zip(row_owners[start + i].tolist(), column_owners[j].tolist(), strict=True))
+    step = max(_PAIRS_AT_ONCE // max(len(other_owners), 1), 1)
+    for start in range(0, len(owners), step):
+        begins_alike = early[start : start + step] @ other_early.T >= BITS - 2 * MAX_DIFFERING_EARLY_BITS
+        columns = np.flatnonzero(begins_alike.any(axis=0))
+        own, others = late[start : start + step], other_late[columns]
+        ends_unlike = own @ others.T < BITS - 2 * MAX_DIFFERING_LATE_BITS
+        both_have_ends = np.outer(own.any(axis=1), others.any(axis=1))
+        i, j = np.nonzero(begins_alike[:, columns] & ~(both_have_ends & ends_unlike))
+        pairs.update(zip(owners[start + i].tolist(), other_owners[columns[j]].tolist(), strict=True))
     return sorted(pairs)
 
 
-def _signs(groups: Sequence[Sequence[str]]) -> tuple[np.ndarray, np.ndarray]:
-    """Return a row of signs for each fingerprint, and the number of the group that it is in."""
-    packed = np.frombuffer(bytes.fromhex("".join(each for group in groups for each in group)), np.uint8)
-    signs = np.unpackbits(packed).reshape(-1, BITS).astype(np.float32) * 2 - 1
-    return signs, np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+def _signs(groups: Sequence[Sequence[str]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each fingerprint's early signs, its late signs (zeros if it has none) and the number of its group."""
+    packed = [bytes.fromhex(each) for group in groups for each in group]
+    padded = np.frombuffer(b"".join(each.ljust(2 * BITS // 8) for each in packed), np.uint8)
+    signs = np.unpackbits(padded).reshape(-1, 2, BITS).astype(np.float32) * 2 - 1
+    signs[[8 * len(each) == BITS for each in packed], 1] = 0
+    return signs[:, 0], signs[:, 1], np.repeat(np.arange(len(groups)), [len(group) for group in groups])
 
 
 def _read_memo(path: Path) -> Any:
