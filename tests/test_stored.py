@@ -26,17 +26,32 @@ def test_a_format_1_checkpoint_gives_the_estimates_that_it_gave_when_stored():
 
 
 @pytest.mark.parametrize(
-    ("name", "expected"),
+    ("name", "targets", "expected"),
     [
-        ("format_1_estimator", [554.3, 13.712, 22407.0, 0.96638, 0.1917, 4.8716]),
-        ("format_1_cnn", [1004.0, 16.681, 60426.0, 0.95429, 0.16398, 5.5537]),
+        ("format_1_estimator", ["volume_m3", "rt60_s"], [554.3, 13.712, 22407.0, 0.96638, 0.1917, 4.8716]),
+        ("format_1_cnn", ["volume_m3", "rt60_s"], [1004.0, 16.681, 60426.0, 0.95429, 0.16398, 5.5537]),
+        ("format_2_cnn", ["edt_s", "snr_db"], [0.59121, 0.2952, 1.184, 21.717, -12.02, 55.454]),
+        ("format_2_graph", ["volume_m3", "rt60_s"], [750.85, 16.288, 34613.0, 0.88719, 0.14805, 5.3164]),
     ],
 )
-def test_a_format_1_model_folder_gives_the_estimates_that_it_gave_when_stored(name, expected):
+def test_a_model_folder_gives_the_estimates_that_it_gave_when_stored(name, targets, expected):
+    if name.endswith("graph"):
+        pytest.importorskip("onnxruntime")
     samples = np.arange(100_000)
     warble = np.sin(samples**1.5 / 1000) * np.sin(samples / 1000) ** 4 + 0.01 * np.sin(samples**2.0)
     result = estimate(warble, 16_000, model=PROJECT / "tests/stored" / name)
-    assert [*astuple(result.volume_m3), *astuple(result.rt60_s)] == pytest.approx(expected, rel=2e-3)
+    assert [value for each in targets for value in astuple(result.interval(each))] == pytest.approx(expected, rel=2e-3)
+
+
+def test_a_format_2_checkpoint_gives_its_estimates_and_resumes_with_its_scheduler(cli):
+    path = PROJECT / "tests/stored/format_2.ckpt"
+    model = Estimator.load_from_checkpoint(path, weights_only=True).eval()
+    chirp = torch.tensor(np.sin(np.arange(64_000) ** 1.5 / 1000))
+    assert model(chirp[None])[0].tolist() == pytest.approx([0.6568, 15.155], rel=1e-3)
+    cli("fit", "--ckpt_path", path, "--trainer.max_epochs", 2)
+    resumed = load(only(Path("runs").glob("*/checkpoints/last.ckpt")))
+    assert resumed["roomacoustics"]["clips_seen"] == 16
+    assert resumed["optimizer_states"][0]["param_groups"][0]["lr"] == pytest.approx(1e-5)
 
 
 def test_a_format_1_checkpoint_resumes_and_tests(cli):
