@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from roomacoustics.acoustics.bands import Band
 from roomacoustics.acoustics.decay import ENVELOPE_BLOCK_S
 from roomacoustics.acoustics.parameters import Doubt, ResponseAnalysis
-from roomacoustics.reports.images import literal
+from roomacoustics.reports.images import add_title
 
 _COLUMNS = 4
 _STYLES: dict[str, dict] = {
@@ -28,7 +28,7 @@ def draw_decays(title: str, analysis: ResponseAnalysis, bands: Sequence[Band]) -
     bands = [band for band in bands if band.fits(analysis.sample_rate_hz)]
     rows = math.ceil(len(bands) / _COLUMNS)
     figure = Figure(figsize=(13, 1 + 2.7 * rows), dpi=110, layout="constrained")
-    figure.suptitle(literal(title))
+    add_title(figure, title)
     for place, band in enumerate(bands):
         axes = figure.add_subplot(rows, _COLUMNS, place + 1)
         axes.set(xlabel="Time (s)", ylabel="dB" if place % _COLUMNS == 0 else "")

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from roomacoustics.inference.results import Estimate, Interval
 from roomacoustics.reports.estimates import format_value, further_targets, heading, timeline_targets
-from roomacoustics.reports.images import COLOUR, label_log_axis, literal
+from roomacoustics.reports.images import COLOUR, add_title, label_log_axis
 from roomacoustics.targets import BAND_RT60, C50, C80, DRR, RT60, VOLUME, Target
 
 _PANELS = ((VOLUME,), (RT60, *BAND_RT60.values()), (C50, C80, DRR))
@@ -21,7 +21,7 @@ def draw_estimate(estimate: Estimate, model_targets: Sequence[Target]) -> Figure
     panels = [known for targets in groups if (known := [t for t in targets if estimate.interval(t.name)])]
     over_time = timeline_targets(estimate, model_targets)
     figure = Figure(figsize=(10, 3.6 + 1.5 * len(over_time)), dpi=130, layout="constrained")
-    figure.suptitle(f"{literal(heading(estimate))}, with 90% intervals")
+    add_title(figure, f"{heading(estimate)}, with 90% intervals")
     parts: Any = figure.subfigures(2, height_ratios=[3.6, 1.5 * len(over_time)]) if over_time else [figure]
     row = parts[0].subplots(1, len(panels), squeeze=False, width_ratios=[len(targets) + 0.3 for targets in panels])[0]
     for axes, targets in zip(row, panels, strict=True):

@@ -19,6 +19,8 @@ def draw_figures(results: Results, target: Target) -> dict[str, Figure]:
     drawers = {"confusion": _confusion, "error_by_snr": _error_by_snr, "by_room": _by_room}
     if "snr_db" not in results.predictions[0]:  # A user's own data module does not report each clip's SNR.
         del drawers["error_by_snr"]
+    if target.source == "clip":  # A room has no one value of it.
+        del drawers["by_room"]
     figures = {}
     for name, draw in drawers.items():
         figures[name] = figure = Figure(figsize=(4.6, 4), dpi=130, layout="constrained")

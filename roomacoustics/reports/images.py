@@ -1,6 +1,7 @@
 """The colour, axis labels and image output that all figures share."""
 
 import io
+import textwrap
 import warnings
 
 from matplotlib.axes import Axes
@@ -23,6 +24,11 @@ def image_bytes(figure: Figure, kind: str = "png") -> bytes:
 def literal(text: str) -> str:
     """Escape a user's text, so that matplotlib does not typeset it as mathematics."""
     return text.encode(errors="backslashreplace").decode().replace("$", r"\$")
+
+
+def add_title(figure: Figure, text: str) -> None:
+    """Put a user's text above a figure. A long path has no spaces at which matplotlib could wrap it."""
+    figure.suptitle(literal(textwrap.fill(text, round(10 * figure.get_figwidth()))))
 
 
 def label_log_axes(axes: Axes) -> None:
