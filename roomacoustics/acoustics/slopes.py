@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.optimize
+import scipy.special
 
 from roomacoustics.acoustics.decay import ENVELOPE_BLOCK_S, Decay
 
@@ -30,16 +31,15 @@ def find_two_slopes_s(decays: list[Decay]) -> tuple[float, float] | None:
     if len(levels_db) < 20:
         return None
     times_s = np.arange(len(levels_db)) * ENVELOPE_BLOCK_S
-
-    def errors_db(guess: np.ndarray) -> np.ndarray:
-        early_db, early_db_per_s, late_db, late_db_per_s, noise_db = guess
-        parts_db = [early_db - early_db_per_s * times_s, late_db - late_db_per_s * times_s, noise_db + 0 * times_s]
-        return _DB_PER_NEPER * np.logaddexp.reduce(np.divide(parts_db, _DB_PER_NEPER)) - levels_db
-
     end_db = levels_db[-5:].mean()
     mean_db_per_s = -end_db / times_s[-1]
+    guess = [0, 3 * mean_db_per_s, end_db / 3, mean_db_per_s * 2 / 3, end_db - 5]
     fit = scipy.optimize.least_squares(
-        errors_db, [0, 3 * mean_db_per_s, end_db / 3, mean_db_per_s * 2 / 3, end_db - 5], method="lm", max_nfev=200
+        lambda model: _DB_PER_NEPER * np.logaddexp.reduce(_log_energies(model, times_s)) - levels_db,
+        guess,
+        jac=lambda model: _derivatives(model, times_s),
+        method="lm",
+        max_nfev=200,
     )
     early_db, early_db_per_s, late_db, late_db_per_s, noise_db = fit.x.tolist()
     if not 0 < _MIN_RATIO * late_db_per_s <= early_db_per_s <= 60 / _MIN_EARLY_S:
@@ -49,3 +49,17 @@ def find_two_slopes_s(decays: list[Decay]) -> tuple[float, float] | None:
     if _MIN_EARLY_FALL_DB <= early_fall_db <= _LOWEST_BEND_DB and late_fall_db >= _MIN_LATE_FALL_DB:
         return 60 / early_db_per_s, 60 / late_db_per_s
     return None
+
+
+def _log_energies(model: np.ndarray, times_s: np.ndarray) -> np.ndarray:
+    """Return the natural logarithm of the early decay's, the late decay's and the noise's energy, one in each row."""
+    early_db, early_db_per_s, late_db, late_db_per_s, noise_db = model
+    parts_db = [early_db - early_db_per_s * times_s, late_db - late_db_per_s * times_s, noise_db + 0 * times_s]
+    return np.divide(parts_db, _DB_PER_NEPER)
+
+
+def _derivatives(model: np.ndarray, times_s: np.ndarray) -> np.ndarray:
+    """Return how the level at each time changes with each number of the model. Estimating this is much slower."""
+    # A vanishing share is rounded to zero, since the solver's steps would overflow on it.
+    early, late, noise = scipy.special.softmax(_log_energies(model, times_s), axis=0).round(9)
+    return np.transpose([early, -times_s * early, late, -times_s * late, noise])
