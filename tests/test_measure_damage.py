@@ -11,10 +11,11 @@ from helpers import PROJECT, RATE, decaying_noise, read_csv, run_process
 
 import roomacoustics
 from roomacoustics.acoustics.onset import find_onset
-from roomacoustics.acoustics.parameters import ResponseAnalysis, measure_labels
+from roomacoustics.acoustics.parameters import MID_BANDS, ResponseAnalysis, measure_labels
 
 FADES = {
     "linear": lambda ramp: ramp,
+    "squared": np.square,
     "cosine": lambda ramp: np.sin(np.pi / 2 * ramp) ** 2,
     "exponential": lambda ramp: 10 ** (3 * (ramp - 1)),
 }
@@ -46,6 +47,11 @@ def test_a_response_that_was_cut_and_faded_has_no_rt60(fade, faded_share):
     assert found.c50_db is None or found.c50_db == pytest.approx(labels(room()).c50_db, abs=0.5)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_squared_fade_of_a_whole_cut_response_is_found(seed):
+    assert "cut short" in labels(cut(room(seed=seed), 0.5, "squared", 1)).reasons["rt60_s"]
+
+
 def test_a_late_fade_keeps_the_values_that_it_does_not_reach():
     whole = labels(room())
     early, late = (labels(cut(room(), length_s, "linear", 0.1)) for length_s in (0.5, 0.72))
@@ -72,6 +78,27 @@ def test_clipping_is_found_after_resampling_and_behind_a_mean():
     channels = [np.clip(6 * room(), -1, 1), 4 * room(seed=1)]
     assert "clipped" in roomacoustics.measure(channels, RATE, channel="mean").reasons["c50_db"]
     assert roomacoustics.measure(channels, RATE, channel=1).c50_db is not None
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_soft_clipping_is_found(seed):
+    whole = decaying_noise(np.random.default_rng(seed), 0.2)
+    assert not ResponseAnalysis(whole, RATE).is_clipped
+    assert "clipped" in labels(np.tanh(4 * whole / np.abs(whole).max())).reasons["c50_db"]
+
+
+@pytest.mark.parametrize("cutoff_hz", [5, 20, 40])
+def test_light_clipping_is_found_behind_a_high_pass(cutoff_hz):
+    response = room(0.3)
+    response[RATE // 4 :][:5] = 1
+    filtered = scipy.signal.lfilter(*scipy.signal.butter(1, cutoff_hz, "highpass", fs=RATE), response)
+    assert "clipped" in labels(filtered).reasons["c50_db"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_round_crests_of_a_subwoofer_are_not_clipping(seed):
+    deep = scipy.signal.sosfilt(scipy.signal.butter(4, 80, fs=48_000, output="sos"), room(0.3, 48_000, seed))
+    assert not ResponseAnalysis(deep, 48_000).is_clipped
 
 
 @pytest.mark.parametrize("rate", [RATE, 48_000])
@@ -149,6 +176,15 @@ def test_the_damaged_halls_give_their_reasons(shared):
     assert (clipped.c50_db, clipped.drr_db, clipped.edt_s) == (None, None, None)
     assert all("clipped" in clipped.reasons[name] for name in ("c50_db", "drr_db", "edt_s"))
     assert clipped.rt60_s == pytest.approx(2.55, rel=0.03)
+
+
+def test_a_library_hall_whose_fall_more_than_doubles_midway_counts_as_faded(shared):
+    path = shared / "corpus/rirs/conner_weston_s_backrooms_hall/weston_s_backrooms_hall_mono_snap.flac"
+    analysis = ResponseAnalysis(*soundfile.read(path))
+    levels_db = analysis.decay(MID_BANDS[1]).envelope_db
+    first_db, second_db = (np.polyfit(range(90), levels_db[start:][:90], 1)[0] for start in (10, 110))
+    assert second_db < 2 * first_db < 0
+    assert "cut short" in analysis.labels().reasons["rt60_s"]
 
 
 def test_two_slopes_are_named_in_the_json_and_the_table(cli, shared):

@@ -1,21 +1,32 @@
 """Recognising a response that was overdriven, whatever its level is now."""
 
 import numpy as np
+import scipy.special
 
 # A file that was normalised carelessly has a sample or two at its limit, which changes nothing.
 _HARMLESS_ENERGY_SHARE = 0.02
 _HARMLESS_S = 0.0001
 # These are shares of the peak.
-_PILE_WIDTH, _PILE_TOPS = 0.08, np.linspace(0.7, 1, 12)
+_LOUD, _STEEP_STEP = 0.7, 0.4
+_PILE_WIDTH, _PILE_TOPS = 0.08, np.linspace(_LOUD, 1, 12)
 _PILE_DEVIATIONS = 3.5
+_CROWD_SIZES, _CROWD_CHANCE = np.arange(1, 25), 5e-5
+_HIGH_PASS_CUTOFFS_HZ = np.linspace(0, 50, 500)
 
 
 def is_clipped(response: np.ndarray, sample_rate_hz: int) -> bool:
-    """Return whether the peaks of a response were cut off."""
+    """Return whether the peaks of a response were cut off or squashed."""
     if not response.any():
         return False
-    magnitude = np.abs(response) / np.abs(response).max()
-    return _has_flat_top(magnitude, sample_rate_hz) or _piles_up(magnitude)
+    signal = response / np.abs(response).max()
+    magnitude = np.abs(signal)
+    if _has_flat_top(magnitude, sample_rate_hz):
+        return True
+    # The round crest of a deep tone also holds many samples near the peak, but it has no steep edge.
+    high = np.flatnonzero(magnitude[:-1] > 0.5)
+    if not np.any(np.abs(signal[high + 1] - signal[high]) > _STEEP_STEP):
+        return False
+    return _piles_up(magnitude) or _crowds_at_top(magnitude) or _had_flat_top(signal, sample_rate_hz)
 
 
 def _has_flat_top(magnitude: np.ndarray, sample_rate_hz: int) -> bool:
@@ -37,3 +48,35 @@ def _piles_up(magnitude: np.ndarray) -> bool:
     # If the three widths were equally common, the top one's count would be binomial with a chance of a third.
     expected = (top - bottom) / 3
     return bool(np.any(top - middle - expected > _PILE_DEVIATIONS * np.sqrt(expected * 2 / 3)))
+
+
+def _crowds_at_top(magnitude: np.ndarray) -> bool:
+    """Return whether the few highest samples lie far closer together than the next ones, as after soft clipping.
+
+    In a decay, the gaps between the highest levels are about equal once each is multiplied by its rank. The share of
+    their sum that the first few take then follows a beta distribution.
+    """
+    others = 2 * _CROWD_SIZES + 6
+    count = _CROWD_SIZES[-1] + others[-1] + 1
+    if len(magnitude) < count:
+        return False
+    highest = np.sort(np.partition(magnitude, -count)[-count:])[::-1]
+    spreads = np.cumsum(np.arange(1, count) * -np.diff(highest)) + 1e-9
+    chances = scipy.special.betainc(
+        _CROWD_SIZES, others, spreads[_CROWD_SIZES - 1] / spreads[_CROWD_SIZES + others - 1]
+    )
+    matters = 2 * _HARMLESS_ENERGY_SHARE * (magnitude @ magnitude) < _CROWD_SIZES + 1
+    return bool(np.any(matters & (chances < _CROWD_CHANCE)))
+
+
+def _had_flat_top(signal: np.ndarray, sample_rate_hz: int) -> bool:
+    """Return whether four of the first loud samples share the highest level once some high-pass filter is undone.
+
+    Recorders remove an offset with such a filter, which tilts a flat top by a multiple of the signal's integral.
+    """
+    loud = np.flatnonzero(np.abs(signal) > _LOUD)[:24]
+    if len(loud) < 4:
+        return False
+    integral_s = (np.cumsum(signal[: loud[-1] + 1])[loud] - signal[loud] / 2) / sample_rate_hz
+    levels = np.sort(np.abs(signal[loud] + 2 * np.pi * np.outer(_HIGH_PASS_CUTOFFS_HZ, integral_s)))
+    return bool(np.any(levels[:, -4] > (1 - 3e-4) * levels[:, -1]))

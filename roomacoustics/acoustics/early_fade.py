@@ -15,7 +15,8 @@ _FINE_BLOCK_S = 0.005
 _DIRECT_BLOCKS = 2  # The fit starts this many fine blocks after the peak, since the direct sound makes a step.
 # The first look takes in nearly all of a response. The second is a closer one, for a fade that starts very early.
 _DEPTHS_DB = (90, 45)
-_MAX_ROOM_SHARE = 0.55  # If the room's own decay explains more of the depth than this, the response is whole.
+# If the room's own decay explains more of the depth than this, the response is whole.
+_MAX_ROOM_SHARE, _MAX_LONG_FADE_ROOM_SHARE = 0.55, 0.5
 _MIN_BULGE_DB = 4
 _PLAUSIBLE_ERROR_RATIO = 1.5
 
@@ -80,8 +81,11 @@ def find_early_fade(energies: list[np.ndarray], last_clipped: int, sample_rate_h
         levels_db = _mean_levels_db(energies, edges)
         fades_db = _plausible_fades_db(levels_db)
         # What the room would lose between the onset and the end is what tells a cut response from a whole one.
-        room_fall_db = -_FIT_LINE[0] @ (levels_db - fades_db[0]) * _BLOCKS * end / (end - edges[0])
-        if _stands_out(fades_db[0], levels_db) and 0 < room_fall_db < _MAX_ROOM_SHARE * depth_db:
+        room_shares = (fades_db - levels_db) @ _FIT_LINE[0] * _BLOCKS * end / (end - edges[0]) / depth_db
+        # The best fit makes a long, deep fade too short, so for such a fade every plausible fit counts.
+        is_long = fades_db[0, _BLOCKS * 3 // 4] < -3 and _bulge_db(fades_db[0]) > 2 * _MIN_BULGE_DB
+        is_early = room_shares[0] < _MAX_ROOM_SHARE or (is_long and room_shares.min() < _MAX_LONG_FADE_ROOM_SHARE)
+        if _stands_out(fades_db[0], levels_db) and room_shares[0] > 0 and is_early:
             # A long fade of a room that sags looks like a short fade of a straight one, so the worst is assumed.
             return EarlyFade(edges, fades_db.min(axis=0))
     return None
@@ -98,8 +102,11 @@ def _plausible_fades_db(levels_db: np.ndarray) -> np.ndarray:
 
 def _stands_out(gains_db: np.ndarray, levels_db: np.ndarray) -> bool:
     """Return whether a fade bulges clearly more than the level wavers, which it does where echoes are sparse."""
-    bulge_db = np.max(gains_db - np.linspace(gains_db[0], gains_db[-1], _BLOCKS))
-    return bool(bulge_db > max(_MIN_BULGE_DB, 2 * np.std(_without_line(levels_db - gains_db))))
+    return bool(_bulge_db(gains_db) > max(_MIN_BULGE_DB, 2 * np.std(_without_line(levels_db - gains_db))))
+
+
+def _bulge_db(gains_db: np.ndarray) -> float:
+    return float(np.max(gains_db - np.linspace(gains_db[0], gains_db[-1], _BLOCKS)))
 
 
 def _floor_db(levels_db: np.ndarray) -> float:

@@ -48,7 +48,9 @@ def may_be_direct_sound(passed_over: np.ndarray, rest: np.ndarray, sample_rate_h
     if not passed_over.size or np.abs(passed_over).max() <= np.abs(rest).max():
         return False
     block, peak = _block(sample_rate_hz), int(np.abs(passed_over).argmax())
-    if _is_bare(passed_over, peak, block) and _has_clear_direct_sound(rest[first_loud_sample(rest) :], block):
+    onset = first_loud_sample(rest)
+    is_far_ahead = len(passed_over) - peak + onset > _SILENCE_AFTER_PEAK_BLOCKS * block
+    if _is_bare(passed_over, peak, block) and (is_far_ahead or _has_clear_direct_sound(rest[onset:], block)):
         return False
     return bool(np.sum(passed_over[max(peak - block, 0) : peak + block] ** 2) > _TINY_DIRECT_SHARE * (rest @ rest))
 
