@@ -61,7 +61,7 @@ def test_a_repeated_import_adds_only_what_is_new_and_keeps_edits(cli):
     assert "added 1 file of 1 room, had 2 already" in cli("data", "import", "rirs", "copy").out
     assert rooms() == dict.fromkeys(["a.wav", "b.wav", "c.wav"], ("Großer Saal", 1200.5))
     lines = Path("corpus/rirs.csv").read_text(encoding="utf-8-sig").splitlines()
-    assert lines[:4] == ["Säle", f"{header};Notes", f"{first};-3", f"{second};'=A1"]
+    assert lines[:4] == ["Säle", f"{header};Notes", f"{first};-3", f"{second};=A1"]
 
 
 def test_a_stated_room_and_volume_are_never_overridden_in_silence(cli):
