@@ -15,7 +15,8 @@ RATE = 16_000
 PROJECT = Path(__file__).parent.parent
 SHARED = PROJECT.parent / "shared"
 COMMAND = [sys.executable, "-m", "roomacoustics"]
-TEST_PATH = os.pathsep.join(map(str, [PROJECT / "tests", PROJECT]))
+# The project itself is left out, so that a process runs the installed package as the tests do.
+TEST_PATH = os.pathsep.join(filter(None, [str(PROJECT / "tests"), os.environ.get("PYTHONPATH")]))
 
 # Flags that make any config finish in seconds.
 SMALL = [
