@@ -115,10 +115,9 @@ def test_talking_follows_the_pauses_and_the_replies(corpus):
     assert shares(reply_share=1) == pytest.approx(shares(), abs=0.1)
 
 
-def test_a_worker_finishes_processed_clips_as_the_trainer_would(corpus):
-    clips = training_clips(
-        corpus, processed_share=1, background_music_share=0.5, music_share=0.1, noise_in_room_share=1
-    )
+@pytest.mark.parametrize("effect", ["processed_share", "capture_share"])
+def test_a_worker_finishes_clips_with_effects_as_the_trainer_would(corpus, effect):
+    clips = training_clips(corpus, background_music_share=0.5, music_share=0.1, noise_in_room_share=1, **{effect: 1})
     (finished,) = DataLoader([range(6)], batch_size=None, collate_fn=clips.batch, num_workers=1)
     assert isinstance(finished, Clips)
     torch.testing.assert_close(finished.audio, mix(clips.batch(range(6))).audio, atol=1e-4, rtol=1e-3)

@@ -44,8 +44,8 @@ class ClipDataset(Dataset):
     def batch(self, numbers: Sequence[int]) -> Ingredients | Clips:
         """Cut the clips with these numbers. A loader's worker also mixes them, if a GPU would have to wait for that."""
         batch = self.ingredients(numbers)
-        needs_cpu = any(capture and (capture.processors or capture.opus) for capture in batch.captures)
-        return mix(batch) if needs_cpu and get_worker_info() else batch
+        # Capture effects run clip by clip, and mostly on the CPU.
+        return mix(batch) if any(batch.captures) and get_worker_info() else batch
 
     def ingredients(self, numbers: Sequence[int]) -> Ingredients:
         """Cut the clips with these numbers straight into a batch's arrays."""
