@@ -23,7 +23,7 @@ TALK = talk_in_room(0.6, seconds=14).astype(np.float32)
 HISS = np.random.default_rng(0).standard_normal(30 * RATE)
 RUNS = {
     "CNN": ["--config", "quickstart.yaml"],
-    "CRNN": ["--config", "crnn_volume.yaml"],
+    "CRNN": ["--config", "crnn_tuned_joint.yaml", "--model.joint", "false", "--checkpoints.monitor", "val/loss"],
     "AST": ["--config", "ast_hour_joint.yaml", "--model.pretrained", "false", "--model.depth", "1"],
 }
 

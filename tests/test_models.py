@@ -87,11 +87,44 @@ def test_the_ast_has_398_patches_and_by_default_reads_every_row(stride, reads_la
     assert bool(features.grad[0, 26:].any()) == reads_last_rows
 
 
-def test_imagenet_weights_are_adapted_as_the_paper_says():
+@pytest.fixture(scope="module")
+def vit():
     try:
-        vit = timm.create_model(TINY, pretrained=True)
+        return timm.create_model(TINY, pretrained=True)
     except OSError as error:
         pytest.skip(f"needs the pretrained ViT-tiny: {error}")
+
+
+def test_a_long_patch_starts_with_the_imagenet_response_to_a_steady_input(vit):
+    network = SpectrogramTransformer(backbone=TINY, time_stride=64, depth=1, patch_frames=64)
+    network.load_imagenet_weights()
+    assert network.positions.shape[2:] == (2, 31)
+    torch.testing.assert_close(network.patches.weight[:, 0].sum(2), vit.patch_embed.proj.weight.mean(1).sum(2))
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "value"),
+    [("CNN", "filters", [8, 8]), ("CRNN", "filters", [8, 8, 8, 8, 8, 0]), ("AST", "patch_frames", 0)],
+)
+def test_an_impossible_size_is_refused_by_name(name, setting, value):
+    with pytest.raises(UsageError, match=f"model.{setting}"):
+        module_class(name)(**{setting: value}, **({"backbone": TINY} if name == "AST" else {}))
+
+
+@pytest.mark.parametrize(("name", "matrices"), [("CNN", 6), ("CRNN", 8), ("AST", 9)])
+def test_muon_takes_the_bodys_matrices_and_one_step_moves_every_weight(name, matrices, batch):
+    torch.manual_seed(0)
+    model = SMALL_MODELS[name]()
+    model.hparams["muon"] = True
+    optimizer, before = model.default_optimizer(), [weight.detach().clone() for weight in model.parameters()]
+    assert len(optimizer.param_groups[0]["params"]) == matrices
+    model.training_step(batch).backward()
+    optimizer.step()
+    for weight, old in zip(model.parameters(), before, strict=True):
+        assert 0.05 < (weight - old).abs().max() / model.hparams.learning_rate < 10
+
+
+def test_imagenet_weights_are_adapted_as_the_paper_says(vit):
     network = SpectrogramTransformer(backbone=TINY)
     network.load_imagenet_weights()
     torch.testing.assert_close(network.patches.weight[:, 0], vit.patch_embed.proj.weight.mean(1))

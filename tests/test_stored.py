@@ -60,6 +60,12 @@ def test_a_format_1_checkpoint_resumes_and_tests(cli):
     assert json.loads(cli("test", "--ckpt_path", FORMAT_1, "--json").out)["clips_seen"] == 20
 
 
+@pytest.mark.parametrize(("name", "value"), [("muon", "true"), ("filters", "[8, 8, 8, 8, 8, 8]")])
+def test_a_format_1_checkpoint_refuses_a_newer_setting_that_contradicts_it(cli, name, value):
+    outcome = cli("fit", "--ckpt_path", FORMAT_1, "--trainer.max_epochs", 2, f"--model.{name}", value, check=False)
+    assert f"model.{name} is" in outcome.err
+
+
 def test_a_format_1_estimator_resumes_with_the_very_step_that_its_own_optimiser_took(cli):
     path = PROJECT / "tests/stored/format_1_estimator.ckpt"
     model = Estimator.load_from_checkpoint(path, weights_only=True).eval()

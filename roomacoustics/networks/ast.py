@@ -23,10 +23,11 @@ class ASTNetwork(PaperNetwork):
         frequency_stride: int = 14,
         time_stride: int = 10,
         depth: int | None = None,
+        patch_frames: int | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        body = SpectrogramTransformer(*self.feature_shape, backbone, frequency_stride, time_stride, depth)
+        body = SpectrogramTransformer(*self.feature_shape, backbone, frequency_stride, time_stride, depth, patch_frames)
         self.attach(body, bounded=True)
 
 
@@ -45,18 +46,21 @@ class SpectrogramTransformer(nn.Module):
         frequency_stride: int = 14,
         time_stride: int = 10,
         depth: int | None = None,
+        patch_frames: int | None = None,
     ) -> None:
         super().__init__()
         vit = _create_vit(backbone, pretrained=False)
-        patch = vit.patch_embed.patch_size[0]
-        require(min(rows, frames) >= patch, f"{backbone} needs {patch} feature rows and frames or more")
+        patch_rows = vit.patch_embed.patch_size[0]
+        patch_frames = patch_rows if patch_frames is None else patch_frames
+        require(rows >= patch_rows, f"{backbone} needs {patch_rows} feature rows or more")
+        require(0 < patch_frames <= frames, f"a patch must have from 1 to {frames} frames; set model.patch_frames")
         require(min(frequency_stride, time_stride) > 0, "the strides must be 1 or more")
         require(depth is None or 0 < depth <= len(vit.blocks), f"depth must be from 1 to {len(vit.blocks)}")
         self.backbone = backbone
         self.width: int = vit.embed_dim
-        self.min_frames: int = patch
-        self.patches = nn.Conv2d(1, self.width, patch, (frequency_stride, time_stride))
-        grid = ((rows - patch) // frequency_stride + 1, (frames - patch) // time_stride + 1)
+        self.min_frames: int = patch_frames
+        self.patches = nn.Conv2d(1, self.width, (patch_rows, patch_frames), (frequency_stride, time_stride))
+        grid = ((rows - patch_rows) // frequency_stride + 1, (frames - patch_frames) // time_stride + 1)
         self.positions = nn.Parameter(nn.init.trunc_normal_(torch.empty(1, self.width, *grid), std=0.02))
         self.class_token = nn.Parameter(nn.init.trunc_normal_(torch.empty(1, 1, self.width), std=0.02))
         self.blocks = vit.blocks[:depth]
@@ -75,10 +79,12 @@ class SpectrogramTransformer(nn.Module):
     def load_imagenet_weights(self) -> None:
         """Load the backbone's ImageNet weights, adapted to spectrograms.
 
-        The colour kernels are averaged, and the position grid is cut along frequency and stretched along time.
+        The colour kernels are averaged, and the position grid is cut along frequency and stretched along time. A
+        kernel that is stretched to a longer patch keeps its response to a steady input.
         """
         vit = _create_vit(self.backbone, pretrained=True)
-        self.patches.weight.copy_(vit.patch_embed.proj.weight.mean(1, keepdim=True))
+        kernels = vit.patch_embed.proj.weight.mean(1, keepdim=True)
+        self.patches.weight.copy_(_resize(kernels, self.patches.weight.shape[2:]) * kernels.shape[3] / self.min_frames)
         self.patches.bias.copy_(vit.patch_embed.proj.bias)  # type: ignore[union-attr]
         self.class_token.copy_(vit.cls_token + vit.pos_embed[:, :1])
         grid = vit.pos_embed[:, 1:].mT.unflatten(2, vit.patch_embed.grid_size)
@@ -97,5 +103,5 @@ def _create_vit(backbone: str, pretrained: bool) -> Any:
     return vit
 
 
-def _resize(positions: Tensor, grid: torch.Size) -> Tensor:
-    return positions if positions.shape[2:] == grid else functional.interpolate(positions, grid, mode="bilinear")
+def _resize(images: Tensor, shape: torch.Size) -> Tensor:
+    return images if images.shape[2:] == shape else functional.interpolate(images, shape, mode="bilinear")

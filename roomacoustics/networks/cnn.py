@@ -1,5 +1,6 @@
 """The six-layer CNN of Ick et al., as Wang et al. use it."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -12,14 +13,15 @@ from roomacoustics.errors import require
 from roomacoustics.features.gammatone import Cut, Gammatone, GammatoneSettings
 from roomacoustics.networks.paper import PaperNetwork
 
-# Each layer has its filters, its kernel and its pooling. The last two are given as (frequency, time).
+PAPER_FILTERS = (30, 20, 10, 10, 5, 5)
+# Each layer has its kernel and its pooling, both given as (frequency, time).
 _LAYERS = (
-    (30, (1, 10), (1, 2)),
-    (20, (1, 10), (1, 2)),
-    (10, (1, 10), (1, 2)),
-    (10, (1, 10), (1, 2)),
-    (5, (3, 9), (1, 2)),
-    (5, (3, 9), (2, 2)),
+    ((1, 10), (1, 2)),
+    ((1, 10), (1, 2)),
+    ((1, 10), (1, 2)),
+    ((1, 10), (1, 2)),
+    ((3, 9), (1, 2)),
+    ((3, 9), (2, 2)),
 )
 _ROW_LAYERS = 4
 """This many layers treat each row of features by itself."""
@@ -30,9 +32,9 @@ _CLIPS_IN_CACHE = 4
 class CNNNetwork(PaperNetwork):
     """The paper's CNN, from waveform to prediction."""
 
-    def __init__(self, dropout: float = 0.5, **kwargs: Any) -> None:
+    def __init__(self, dropout: float = 0.5, filters: Sequence[int] = PAPER_FILTERS, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.attach(ConvolutionalNetwork(*self.feature_shape, dropout))
+        self.attach(ConvolutionalNetwork(*self.feature_shape, dropout, filters))
 
     def can_share_work(self, audio: Tensor) -> bool:
         """Tell whether `outputs_when_cut` gives what `outputs` would, and sooner."""
@@ -78,19 +80,17 @@ def _cut(settings: GammatoneSettings, samples: int, all_frames: int) -> Cut:
 class ConvolutionStack(nn.Module):
     """The six convolution layers, which map (batch, rows, frames) to (batch, channels, fewer rows, fewer frames)."""
 
-    channels = _LAYERS[-1][0]
-
-    def __init__(self) -> None:
+    def __init__(self, filters: Sequence[int] = PAPER_FILTERS) -> None:
         super().__init__()
+        require(len(filters) == len(_LAYERS) and min(filters) > 0, "model.filters must be six positive numbers")
+        self.channels = filters[-1]
         layers: list[nn.Module] = []
-        inputs = 1
-        for filters, kernel, pooling in _LAYERS:
-            convolution = nn.Conv2d(inputs, filters, kernel)
+        for (inputs, outputs), (kernel, pooling) in zip(itertools.pairwise([1, *filters]), _LAYERS, strict=True):
+            convolution = nn.Conv2d(inputs, outputs, kernel)
             # With torch's default weights, six narrow ReLU layers shrink the signal until little but bias is left.
             nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
             nn.init.zeros_(convolution.bias)  # type: ignore[arg-type]
             layers += [convolution, nn.ReLU(inplace=True), nn.AvgPool2d(pooling)]
-            inputs = filters
         self.layers = nn.Sequential(*layers).to(memory_format=torch.channels_last)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -110,7 +110,7 @@ class ConvolutionStack(nn.Module):
 
     @staticmethod
     def output_shape(rows: int, frames: int) -> tuple[int, int]:
-        for _, kernel, pooling in _LAYERS:
+        for kernel, pooling in _LAYERS:
             rows, frames = (rows - kernel[0] + 1) // pooling[0], (frames - kernel[1] + 1) // pooling[1]
         require(rows > 0, "the convolutions need 6 feature rows or more; raise features.bands")
         require(frames > 0, "the convolutions need more frames; lower features.hop_samples")
@@ -118,7 +118,7 @@ class ConvolutionStack(nn.Module):
 
     @staticmethod
     def frames_for(output_frames: int, layers: int = len(_LAYERS)) -> int:
-        for _, kernel, pooling in reversed(_LAYERS[:layers]):
+        for kernel, pooling in reversed(_LAYERS[:layers]):
             output_frames = output_frames * pooling[1] + kernel[1] - 1
         return output_frames
 
@@ -129,14 +129,16 @@ class ConvolutionalNetwork(nn.Module):
     Input of another length than `frames` is pooled to fit.
     """
 
-    def __init__(self, rows: int = 30, frames: int = 1997, dropout: float = 0.5) -> None:
+    def __init__(
+        self, rows: int = 30, frames: int = 1997, dropout: float = 0.5, filters: Sequence[int] = PAPER_FILTERS
+    ) -> None:
         super().__init__()
         require(0 <= dropout < 1, "model.dropout must be from 0 to under 1")
-        self.convolutions = ConvolutionStack()
+        self.convolutions = ConvolutionStack(filters)
         shape = ConvolutionStack.output_shape(rows, frames)
         self.pool = nn.AdaptiveAvgPool2d(shape)
         self.dropout = nn.Dropout(dropout)
-        self.width = ConvolutionStack.channels * shape[0] * shape[1]
+        self.width = self.convolutions.channels * shape[0] * shape[1]
         self.min_frames = ConvolutionStack.frames_for(1)
 
     def forward(self, features: Tensor) -> Tensor:

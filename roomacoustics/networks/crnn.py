@@ -1,21 +1,24 @@
 """The CRNN of Wang et al., which is the CNN's convolutions followed by an LSTM."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from roomacoustics.errors import require
-from roomacoustics.networks.cnn import ConvolutionStack
+from roomacoustics.networks.cnn import PAPER_FILTERS, ConvolutionStack
 from roomacoustics.networks.paper import PaperNetwork
 
 
 class CRNNNetwork(PaperNetwork):
     """The paper's CRNN, from waveform to prediction."""
 
-    def __init__(self, hidden: int = 64, dropout: float = 0.5, **kwargs: Any) -> None:
+    def __init__(
+        self, hidden: int = 64, dropout: float = 0.5, filters: Sequence[int] = PAPER_FILTERS, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self.attach(RecurrentNetwork(*self.feature_shape, hidden, dropout))
+        self.attach(RecurrentNetwork(*self.feature_shape, hidden, dropout, filters))
 
 
 class RecurrentNetwork(nn.Module):
@@ -24,12 +27,19 @@ class RecurrentNetwork(nn.Module):
     It takes any number of frames from `min_frames` up.
     """
 
-    def __init__(self, rows: int = 30, frames: int = 1997, hidden: int = 64, dropout: float = 0.5) -> None:
+    def __init__(
+        self,
+        rows: int = 30,
+        frames: int = 1997,
+        hidden: int = 64,
+        dropout: float = 0.5,
+        filters: Sequence[int] = PAPER_FILTERS,
+    ) -> None:
         super().__init__()
         require(hidden > 0 and 0 <= dropout < 1, "model.hidden must be positive, and dropout from 0 to under 1")
-        self.convolutions = ConvolutionStack()
+        self.convolutions = ConvolutionStack(filters)
         map_rows, steps = ConvolutionStack.output_shape(rows, frames)
-        self.lstm = nn.LSTM(ConvolutionStack.channels * map_rows, hidden, batch_first=True)
+        self.lstm = nn.LSTM(self.convolutions.channels * map_rows, hidden, batch_first=True)
         _start_with_long_memory(self.lstm, steps)
         self.dropout = nn.Dropout(dropout)
         self.width = hidden

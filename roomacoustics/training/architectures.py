@@ -1,9 +1,10 @@
 """The LightningModule of every room architecture. A config names one as its model's `class_path`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from roomacoustics.networks.ast import BASE_BACKBONE, ASTNetwork
-from roomacoustics.networks.cnn import CNNNetwork
+from roomacoustics.networks.cnn import PAPER_FILTERS, CNNNetwork
 from roomacoustics.networks.crnn import CRNNNetwork
 from roomacoustics.training.clarity import Clarity as Clarity
 from roomacoustics.training.estimator import Estimator as Estimator
@@ -15,11 +16,12 @@ class CNN(PaperModule):
 
     Args:
         dropout: The share of the embedding that training drops.
+        filters: How many filters each of the six convolutions has.
     """
 
     network_class = CNNNetwork
 
-    def __init__(self, dropout: float = 0.5, **kwargs: Any) -> None:
+    def __init__(self, dropout: float = 0.5, filters: Sequence[int] = PAPER_FILTERS, **kwargs: Any) -> None:
         super().__init__(**kwargs)
 
 
@@ -29,11 +31,14 @@ class CRNN(PaperModule):
     Args:
         hidden: The size of the LSTM.
         dropout: The share of the embedding that training drops.
+        filters: How many filters each of the six convolutions has.
     """
 
     network_class = CRNNNetwork
 
-    def __init__(self, hidden: int = 64, dropout: float = 0.5, **kwargs: Any) -> None:
+    def __init__(
+        self, hidden: int = 64, dropout: float = 0.5, filters: Sequence[int] = PAPER_FILTERS, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
 
 
@@ -46,6 +51,7 @@ class AST(PaperModule):
         frequency_stride: Rows between patches. The paper's 10 leaves the last 4 of 30 rows unread.
         time_stride: Frames between patches.
         depth: Keep only this many of the backbone's first layers.
+        patch_frames: Frames in a patch; by default as many as it has rows. Set `time_stride` to match.
     """
 
     network_class = ASTNetwork
@@ -57,6 +63,7 @@ class AST(PaperModule):
         frequency_stride: int = 14,
         time_stride: int = 10,
         depth: int | None = None,
+        patch_frames: int | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)

@@ -17,7 +17,7 @@ from roomacoustics.networks.estimator import EstimatorNetwork
 from roomacoustics.targets import BAND_RT60, C80, RT60, SNR, SOUNDS, STI, VOLUME
 from roomacoustics.training.batches import as_clips
 from roomacoustics.training.losses import laplace_losses, masked_errors
-from roomacoustics.training.muon import Muon
+from roomacoustics.training.muon import muon_for
 from roomacoustics.training.room import RoomModule
 
 _WEIGHTS = {VOLUME.name: 0.3, RT60.name: 2.0, C80.name: 0.5, STI.name: 0.6, SNR.name: 0.6}
@@ -102,19 +102,7 @@ class Estimator(RoomModule):
         return (laplace_losses(errors, spreads) * known).mean(0) @ self.weights
 
     def default_optimizer(self) -> Optimizer:
-        """Muon trains the hidden matrices, and AdamW the rest. Their updates have one size, so one rate serves."""
-        named = self.network.body.named_parameters()
-        matrices = [weight for name, weight in named if weight.ndim > 1 and name.endswith("weight")]
-        others = [
-            weight
-            for weight in self.parameters()
-            if weight.requires_grad and not any(weight is matrix for matrix in matrices)
-        ]
-        groups = [
-            {"params": matrices, "use_muon": True, "nesterov": True, "weight_decay": self.hparams["weight_decay"]},
-            {"params": others, "use_muon": False},
-        ]
-        return Muon(groups, self.hparams["learning_rate"], ns_coefficients="original", eps=1e-8, betas=(0.9, 0.98))
+        return muon_for(self.network, self.hparams["learning_rate"], self.hparams["weight_decay"])
 
 
 def _presence_loss(dry_logits: Tensor, talking_logits: Tensor, clips: Clips) -> Tensor:

@@ -6,6 +6,7 @@ from unittest import mock
 
 import torch
 from timm.optim import muon
+from torch import nn
 
 from roomacoustics.training.hardware import cpu_has_bfloat16
 
@@ -19,3 +20,21 @@ class Muon(muon.Muon):
         in_float32 = functools.partial(muon.zeropower_via_newtonschulz, dtype=torch.float32)
         with mock.patch.object(muon, "zeropower_via_newtonschulz", in_float32):
             return super().step(closure)
+
+
+def muon_for(network: nn.Module, learning_rate: float, weight_decay: float, eps: float = 1e-8) -> Muon:
+    """Train the matrices of the network's `body` by Muon, and its other weights by AdamW.
+
+    Their updates have one size, so one rate serves both.
+    """
+    matrices, others = [], []
+    for name, weight in network.named_parameters():
+        if name.startswith("body.") and weight.ndim > 1 and name.rpartition(".")[2].startswith("weight"):
+            matrices.append(weight)
+        elif weight.requires_grad:
+            others.append(weight)
+    groups = [
+        {"params": matrices, "use_muon": True, "nesterov": True, "weight_decay": weight_decay},
+        {"params": others, "use_muon": False},
+    ]
+    return Muon(groups, learning_rate, ns_coefficients="original", eps=eps, betas=(0.9, 0.98))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from torch import Tensor
+from torch.optim import Optimizer
 
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.errors import UserError, require
@@ -12,7 +13,9 @@ from roomacoustics.features.gammatone import GammatoneSettings
 from roomacoustics.networks.paper import RT60_RANGE_S, VOLUME_RANGE_M3, PaperNetwork
 from roomacoustics.targets import RT60, VOLUME
 from roomacoustics.training.losses import joint_loss
+from roomacoustics.training.muon import muon_for
 from roomacoustics.training.room import RoomModule
+from roomacoustics.training.task import OPTIMIZER_EPS
 
 
 class PaperModule(RoomModule):
@@ -25,11 +28,12 @@ class PaperModule(RoomModule):
         rt60_range_s: A range that holds every RT60 label.
         volume_weight: The volume's weight in the joint loss, which a model with several targets has.
         rt60_weight: The RT60's weight in the joint loss. That of any other target is 1.
-        learning_rate: Adam's first rate under the plateau schedule, and its peak under the others.
+        learning_rate: The first rate under the plateau schedule, and the peak under the others.
+        muon: Train the body's matrices by Muon, in place of the paper's Adam. Its `weight_decay` is decoupled.
     """
 
     network_class: ClassVar[type[PaperNetwork]] = PaperNetwork
-    training_settings = RoomModule.training_settings | {"volume_weight", "rt60_weight"}
+    training_settings = RoomModule.training_settings | {"volume_weight", "rt60_weight", "muon"}
     network: PaperNetwork
 
     def __init__(
@@ -41,6 +45,7 @@ class PaperModule(RoomModule):
         volume_weight: float = 2.0,
         rt60_weight: float = 1.0,
         learning_rate: float = 2e-4,
+        muon: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
@@ -64,6 +69,11 @@ class PaperModule(RoomModule):
         outputs, labels = (each + self.network.log_volume_centre for each in (outputs, labels))
         # It also divides by the batch's size, which would make a split's loss depend on its number of clips.
         return joint_loss(outputs, labels, self.loss_weights, len(outputs) if self.training else 1)
+
+    def default_optimizer(self) -> Optimizer:
+        if not self.hparams["muon"]:
+            return super().default_optimizer()
+        return muon_for(self.network, self.hparams["learning_rate"], self.hparams["weight_decay"], OPTIMIZER_EPS)
 
     def setup(self, stage: str) -> None:
         super().setup(stage)

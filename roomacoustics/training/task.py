@@ -22,6 +22,7 @@ from roomacoustics.training.metrics import EstimateCollector, Estimates, monitor
 from roomacoustics.training.schedules import Schedule, make_scheduler
 
 VALIDATION_LOSS = "val/loss"
+OPTIMIZER_EPS = 1e-12  # The usual 1e-8 is as large as many of the joint loss's gradients.
 FREE_SETTINGS = {"compile", "dropout", "pretrained"}
 """These may differ from a checkpoint's at any time."""
 
@@ -169,7 +170,7 @@ class TaskModule(LightningModule):
         return torch.optim.Adam(
             self.parameters(),
             self.hparams["learning_rate"],
-            eps=1e-12,  # The usual 1e-8 is as large as many of the joint loss's gradients.
+            eps=OPTIMIZER_EPS,
             weight_decay=self.hparams["weight_decay"],
             # Lightning cannot clip the gradients of an optimiser that unscales them itself.
             fused=self.device.type in ("cpu", "cuda") and not self.trainer.gradient_clip_val,
