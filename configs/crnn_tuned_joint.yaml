@@ -1,5 +1,5 @@
 # The CRNN on the paper's features, with the changes that let it learn within two hours of one core.
-# docs/experiments.md shows what each of them gains.
+# docs/experiments.md shows what the main ones gain.
 model:
   class_path: CRNN
   init_args:
@@ -11,7 +11,7 @@ model:
     rt60_weight: 4
     muon: true
     learning_rate: 2.0e-3
-    weight_decay: 0.05
+    weight_decay: 0.05  # This suits Muon alone. Adam needs about 1.0e-8.
     schedule: cosine
 data:
   batch_size: 32

@@ -104,7 +104,12 @@ def test_a_long_patch_starts_with_the_imagenet_response_to_a_steady_input(vit):
 
 @pytest.mark.parametrize(
     ("name", "setting", "value"),
-    [("CNN", "filters", [8, 8]), ("CRNN", "filters", [8, 8, 8, 8, 8, 0]), ("AST", "patch_frames", 0)],
+    [
+        ("CNN", "filters", [8, 8]),
+        ("CRNN", "filters", [8, 8, 8, 8, 8, 0]),
+        ("AST", "patch_frames", 9),
+        ("AST", "patch_frames", 2000),
+    ],
 )
 def test_an_impossible_size_is_refused_by_name(name, setting, value):
     with pytest.raises(UsageError, match=f"model.{setting}"):
@@ -122,6 +127,11 @@ def test_muon_takes_the_bodys_matrices_and_one_step_moves_every_weight(name, mat
     optimizer.step()
     for weight, old in zip(model.parameters(), before, strict=True):
         assert 0.05 < (weight - old).abs().max() / model.hparams.learning_rate < 10
+
+
+def test_muon_is_refused_beside_another_optimiser(cli):
+    outcome = cli("fit", "--config", "cnn_joint.yaml", "--model.muon", "true", "--optimizer", "SGD", check=False)
+    assert "either --model.muon or --optimizer" in outcome.refusal(2)
 
 
 def test_imagenet_weights_are_adapted_as_the_paper_says(vit):

@@ -51,9 +51,12 @@ class SpectrogramTransformer(nn.Module):
         super().__init__()
         vit = _create_vit(backbone, pretrained=False)
         patch_rows = vit.patch_embed.patch_size[0]
-        patch_frames = patch_rows if patch_frames is None else patch_frames
+        if patch_frames is None:
+            patch_frames = patch_rows
+        else:
+            require(time_stride <= patch_frames, "model.time_stride exceeds model.patch_frames, and would skip frames")
         require(rows >= patch_rows, f"{backbone} needs {patch_rows} feature rows or more")
-        require(0 < patch_frames <= frames, f"a patch must have from 1 to {frames} frames; set model.patch_frames")
+        require(patch_frames <= frames, f"a patch is longer than the {frames} frames; lower model.patch_frames")
         require(min(frequency_stride, time_stride) > 0, "the strides must be 1 or more")
         require(depth is None or 0 < depth <= len(vit.blocks), f"depth must be from 1 to {len(vit.blocks)}")
         self.backbone = backbone
@@ -84,7 +87,8 @@ class SpectrogramTransformer(nn.Module):
         """
         vit = _create_vit(self.backbone, pretrained=True)
         kernels = vit.patch_embed.proj.weight.mean(1, keepdim=True)
-        self.patches.weight.copy_(_resize(kernels, self.patches.weight.shape[2:]) * kernels.shape[3] / self.min_frames)
+        stretched = _resize(kernels, self.patches.weight.shape[2:])
+        self.patches.weight.copy_(stretched * kernels.shape[3] / stretched.shape[3])
         self.patches.bias.copy_(vit.patch_embed.proj.bias)  # type: ignore[union-attr]
         self.class_token.copy_(vit.cls_token + vit.pos_embed[:, :1])
         grid = vit.pos_embed[:, 1:].mT.unflatten(2, vit.patch_embed.grid_size)

@@ -201,6 +201,7 @@ class Job(LightningCLI):
         for name, instead in (("learning_rate", "lr"), ("weight_decay", "weight_decay")):
             is_ignored = model.make_optimizer and f"model.{name}" in typed
             require(not is_ignored, f"--model.{name} has no effect beside --optimizer; give --optimizer.{instead}")
+        require(not (model.make_optimizer and "model.muon" in typed), "give either --model.muon or --optimizer")
 
     def _require_same_classes(self, origin: Origin) -> None:
         """Refuse objects other than those that a checkpoint was trained with, which its weights would not show."""

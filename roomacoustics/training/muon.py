@@ -29,6 +29,7 @@ def muon_for(network: nn.Module, learning_rate: float, weight_decay: float, eps:
     """
     matrices, others = [], []
     for name, weight in network.named_parameters():
+        # An LSTM's matrices have names such as `weight_ih_l0`. The AST's positions are no matrix of a layer.
         if name.startswith("body.") and weight.ndim > 1 and name.rpartition(".")[2].startswith("weight"):
             matrices.append(weight)
         elif weight.requires_grad:
