@@ -1,5 +1,7 @@
 """Processed, close and dry training clips, and their labels."""
 
+import gc
+
 import numpy as np
 import pytest
 import scipy.signal
@@ -118,6 +120,18 @@ def test_talking_follows_the_pauses_and_the_replies(corpus):
 @pytest.mark.parametrize("effect", ["processed_share", "capture_share"])
 def test_a_worker_finishes_clips_with_effects_as_the_trainer_would(corpus, effect):
     clips = training_clips(corpus, background_music_share=0.5, music_share=0.1, noise_in_room_share=1, **{effect: 1})
-    (finished,) = DataLoader([range(6)], batch_size=None, collate_fn=clips.batch, num_workers=1)
+    (finished,) = DataLoader([range(6)], batch_size=None, collate_fn=clips.batch, num_workers=1, timeout=120)
     assert isinstance(finished, Clips)
     torch.testing.assert_close(finished.audio, mix(clips.batch(range(6))).audio, atol=1e-4, rtol=1e-3)
+
+
+def test_a_forked_worker_survives_the_filter_graphs_that_its_parent_left_behind():
+    gc.disable()
+    try:
+        processing.ffmpeg_filter(np.ones(RATE, np.float32), "volume", {"volume": 0.5})
+        loader = DataLoader(
+            [0], num_workers=1, collate_fn=lambda _: gc.collect(), timeout=60, multiprocessing_context="fork"
+        )
+        assert len(list(loader)) == 1
+    finally:
+        gc.enable()

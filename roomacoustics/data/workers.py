@@ -1,5 +1,6 @@
 """How many loader processes suit a machine, and how they are started."""
 
+import gc
 import os
 import signal
 import sys
@@ -10,6 +11,11 @@ from lightning import Trainer
 from lightning.pytorch.plugins.environments import SLURMEnvironment
 
 _MAX_FORKED_WORKERS = 8
+
+if sys.platform != "win32":
+    # A forked worker must not collect its parent's garbage. Freeing one of FFmpeg's filter graphs waits for that
+    # graph's threads, which the worker lacks, so it would hang for ever.
+    os.register_at_fork(after_in_child=gc.freeze)
 
 
 def worker_options(workers: int | None, trainer: Trainer | None) -> dict[str, Any]:
