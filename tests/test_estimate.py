@@ -379,7 +379,7 @@ def test_what_is_left_of_a_recording_keeps_its_times():
     cutter = SilenceCutter()
     kept = np.concatenate(list(cutter.cut(np.array_split(signal, 7))))
     assert (len(kept), cutter.samples) == (lengths[1::2].sum(), len(signal))
-    assert np.array_equal(signal[[round(cutter.time_s(n) * RATE) for n in range(0, len(kept), 97)]], kept[::97])
+    assert np.array_equal(signal[np.rint(cutter.times_s(np.arange(0, len(kept), 97)) * RATE).astype(int)], kept[::97])
 
 
 def test_estimating_imports_no_torch(tmp_path, talk):

@@ -40,11 +40,15 @@ def test_a_resonance_shows_in_every_mean_whatever_the_gain():
     torch.testing.assert_close(ripple_sums(1e-6 * ringing.float()), ripple_sums(ringing.float()), atol=0.05, rtol=1e-3)
 
 
-@pytest.mark.parametrize(("size", "hop"), [(512, 160), (128, 160), (800, 400), (400, 160), (77, 10)])
-def test_the_exported_transform_is_the_fft(size, hop):
+@pytest.mark.parametrize(
+    ("size", "hop", "fft_samples"),
+    [(512, 160, 512), (128, 160, 128), (800, 400, 800), (400, 160, 400), (77, 10, 77), (512, 512, 2048), (40, 16, 64)],
+)
+def test_the_exported_transform_is_the_fft(size, hop, fft_samples):
     audio, window = torch.randn(2, 3001, generator=torch.Generator().manual_seed(0)), torch.hann_window(size)
-    expected = torch.fft.rfft(audio.unfold(1, size, hop) * window)
-    torch.testing.assert_close(torch.complex(*spectra_by_products(audio, window, hop)), expected, atol=1e-4, rtol=0)
+    expected = torch.fft.rfft(audio.unfold(1, size, hop) * window, fft_samples)
+    by_products = torch.complex(*spectra_by_products(audio, window, hop, fft_samples))
+    torch.testing.assert_close(by_products, expected, atol=1e-4, rtol=0)
 
 
 def test_a_running_mean_shortens_at_the_ends():

@@ -32,8 +32,10 @@ def to_bass(audio: Tensor) -> Tensor:
     batch, samples = audio.shape
     count = samples // block
     blocks = functional.pad(audio, (0, count * block - samples)).reshape(batch, count, block)
-    kernels = audio.new_tensor(taps.reshape(_FILTER_REACH, 3, block).swapaxes(1, 2))
-    return functional.conv1d(blocks.mT, kernels, padding=1).mT.flatten(1)
+    parts = blocks @ audio.new_tensor(taps.reshape(_FILTER_REACH, 3, block).T.reshape(block, -1))
+    # A block of outputs hears its own block of inputs and both of its neighbours.
+    before, own, after = functional.pad(parts, (0, 0, 1, 1)).split(_FILTER_REACH, 2)
+    return (before[:, :-2] + own[:, 1:-1] + after[:, 2:]).flatten(1)
 
 
 def ripple_sums(bass: Tensor) -> Tensor:

@@ -18,13 +18,16 @@ def normalise(audio: Tensor) -> Tensor:
     return audio * (audio * audio).mean(1, keepdim=True).clamp_min(1e-12).rsqrt()
 
 
-def power_spectra(audio: Tensor, window: Tensor, hop: int) -> Tensor:
-    """Return each frame's power spectrum, as (batch, frames, bins). White noise of unit variance has a power of 1."""
+def power_spectra(audio: Tensor, window: Tensor, hop: int, fft_samples: int | None = None) -> Tensor:
+    """Return each frame's power spectrum, as (batch, frames, bins). White noise of unit variance has a power of 1.
+
+    With `fft_samples`, each frame is padded with zeros to that length.
+    """
     if torch.compiler.is_exporting():
-        parts, places, _ = _transform_by_products(audio, _of_unit_power(window), hop)
-        real, imaginary = parts.unbind(1)
-        return (real * real + imaginary * imaginary).index_select(1, places).mT
-    real, imaginary = frame_spectra(audio, window, hop)
+        parts, places, _ = _transform_by_products(audio, _of_unit_power(window), hop, fft_samples or len(window))
+        squares = (parts * parts).flatten(1, 2)
+        return (squares.index_select(1, places) + squares.index_select(1, places + parts.shape[2])).mT
+    real, imaginary = frame_spectra(audio, window, hop, fft_samples)
     return real * real + imaginary * imaginary
 
 
@@ -33,18 +36,18 @@ def fine_spectra(audio: Tensor) -> Tensor:
     return power_spectra(audio, torch.hann_window(FINE_WINDOW, device=audio.device), FINE_WINDOW // 2).mT
 
 
-def frame_spectra(audio: Tensor, window: Tensor, hop: int) -> tuple[Tensor, Tensor]:
+def frame_spectra(audio: Tensor, window: Tensor, hop: int, fft_samples: int | None = None) -> tuple[Tensor, Tensor]:
     """Return the real and the imaginary parts of the spectra whose power `power_spectra` gives."""
     window = _of_unit_power(window)
     if torch.compiler.is_exporting():
-        return spectra_by_products(audio, window, hop)
-    spectra = torch.fft.rfft(audio.unfold(1, len(window), hop) * window)
+        return spectra_by_products(audio, window, hop, fft_samples or len(window))
+    spectra = torch.fft.rfft(audio.unfold(1, len(window), hop) * window, fft_samples)
     return spectra.real, spectra.imag
 
 
-def spectra_by_products(audio: Tensor, window: Tensor, hop: int) -> tuple[Tensor, Tensor]:
+def spectra_by_products(audio: Tensor, window: Tensor, hop: int, fft_samples: int) -> tuple[Tensor, Tensor]:
     """Give the real and the imaginary parts of the windowed frames' spectra, without a Fourier operation."""
-    parts, places, signs = _transform_by_products(audio, window, hop)
+    parts, places, signs = _transform_by_products(audio, window, hop, fft_samples)
     real, imaginary = (each.index_select(1, places) for each in parts.unbind(1))
     return real.mT, (imaginary * signs[:, None]).mT
 
@@ -53,7 +56,7 @@ def _of_unit_power(window: Tensor) -> Tensor:
     return window * window.square().sum().rsqrt()
 
 
-def _transform_by_products(audio: Tensor, window: Tensor, hop: int) -> tuple[Tensor, Tensor, Tensor]:
+def _transform_by_products(audio: Tensor, window: Tensor, hop: int, size: int) -> tuple[Tensor, Tensor, Tensor]:
     """Transform the windowed frames by one step of Cooley and Tukey's method: a convolution, then a matrix product.
 
     onnxruntime does these ten times as fast as its own framing and DFT.
@@ -61,13 +64,12 @@ def _transform_by_products(audio: Tensor, window: Tensor, hop: int) -> tuple[Ten
     Returns:
         The real and imaginary parts, as (batch, 2, rows, frames); each bin's row; and the sign of its imaginary part.
     """
-    size = len(window)
-    phases = max(count for count in range(1, math.isqrt(size) + 1) if math.gcd(size, hop) % count == 0)
-    taps, rows = size // phases, audio.shape[1] // phases
-    kept = taps // 2 + 1  # The other bins of a real signal are the conjugates of these.
+    phases = max(count for count in range(1, math.isqrt(size) + 1) if math.gcd(size, len(window), hop) % count == 0)
+    taps, rows, period = len(window) // phases, audio.shape[1] // phases, size // phases
+    kept = period // 2 + 1  # The other bins of a real signal are the conjugates of these.
 
     # First, each phase (every so many samples) is transformed by itself.
-    places = np.arange(size).reshape(taps, phases).T
+    places = np.arange(len(window)).reshape(taps, phases).T
     turns = np.exp(-2j * np.pi * np.arange(kept)[:, None] * places[:, None] / size)
     kernels = (
         audio.new_tensor(np.stack([turns.real, turns.imag], 1, dtype=np.float32))
@@ -82,8 +84,8 @@ def _transform_by_products(audio: Tensor, window: Tensor, hop: int) -> tuple[Ten
     mixing = np.concatenate([turns.real, turns.imag])
     spectra = audio.new_tensor(mixing) @ parts.unflatten(1, (2 * phases, kept)).flatten(2)
     bins = np.arange(size // 2 + 1)
-    is_mirrored = bins % taps >= kept
-    coarse, fine = np.divmod(np.where(is_mirrored, size - bins, bins), taps)
+    is_mirrored = bins % period >= kept
+    coarse, fine = np.divmod(np.where(is_mirrored, size - bins, bins), period)
     bin_rows, signs = torch.tensor(coarse * kept + fine), audio.new_tensor(np.where(is_mirrored, -1, 1))
     return spectra.reshape(parts.shape).unflatten(1, (2, phases * kept)), bin_rows, signs
 

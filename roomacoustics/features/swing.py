@@ -1,5 +1,6 @@
 """A measure that tells sound that comes and goes, which can reveal a room, from steady noise and hum, which cannot."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,9 +20,11 @@ def swing(audio: Tensor) -> Tensor:
     """
     # The window is long enough to separate the harmonics of mains hum, which would otherwise beat.
     power = fine_spectra(normalise(audio)) + _FLOOR
-    whitened = power / power.mean(2, keepdim=True)
+    bins, (lows, highs) = np.arange(power.shape[1]), np.array(_BANDS).T[..., None]
+    # The bands' weights also whiten the spectrum.
+    weights = power.new_tensor(((lows <= bins) & (bins < highs)) / (highs - lows)) / power.mean(2)[:, None]
     # Under a Hann window, about every second bin is independent.
-    levels = torch.stack([whitened[:, low:high].mean(1).log() * (high - low) ** 0.5 / 2 for low, high in _BANDS], 1)
+    levels = (weights @ power).log() * power.new_tensor((highs - lows) ** 0.5 / 2)
     steps = (levels[..., 1:] - levels[..., :-1]).abs()
     # A shorter clip has fewer steps, so its sixth largest is smaller. The factor corrects it to a clip of 4 s.
     return (steps.topk(_CHANGES).values[..., -1] * (_STEPS_IN_4_S / torch.ones_like(steps).sum(2)) ** 0.4).amax(1)

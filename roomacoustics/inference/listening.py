@@ -70,7 +70,7 @@ class Listening:
         for batch, sums in in_threads(self._read, batches, self._model.threads):
             for (start, audio, _), row in zip(batch, sums, strict=True):
                 samples = start + (2 * np.arange(_MOMENTS) + 1) * len(audio) // (2 * _MOMENTS)
-                yield Reading(np.array([*map(self._cutter.time_s, samples.tolist())]), row, use)
+                yield Reading(self._cutter.times_s(samples), row, use)
 
     def _read(self, batch: list[Window], _: Callable[[], None]) -> tuple[list[Window], np.ndarray]:
         shares = np.array([[window.share] for window in batch], np.float32)

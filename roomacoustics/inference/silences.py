@@ -5,7 +5,6 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from roomacoustics.audio import SAMPLE_RATE_HZ
 
@@ -35,10 +34,11 @@ class SilenceCutter:
                 yield from self._pieces(block, is_silent)
             before, block, powers = powers, following, after
 
-    def time_s(self, kept_sample: int) -> float:
-        """Turn a position in what was kept into a time in the recording."""
-        kept, original = self._starts[bisect.bisect_right(self._starts, kept_sample, key=lambda start: start[0]) - 1]
-        return (kept_sample - kept + original) / SAMPLE_RATE_HZ
+    def times_s(self, kept_samples: np.ndarray) -> np.ndarray:
+        """Turn rising positions in what was kept into times in the recording."""
+        first, end = (bisect.bisect_right(self._starts, kept_samples[n], key=lambda start: start[0]) for n in (0, -1))
+        kept, original = np.array(self._starts[first - 1 : end]).T
+        return (kept_samples + (original - kept)[kept.searchsorted(kept_samples, "right") - 1]) / SAMPLE_RATE_HZ
 
     def _pieces(self, block: np.ndarray, is_silent: np.ndarray) -> Iterator[np.ndarray]:
         edges = np.flatnonzero(np.diff(is_silent, prepend=True, append=True)) * _FRAME
@@ -61,8 +61,11 @@ def _blocks(signal: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
 
 
 def _frame_powers(block: np.ndarray) -> np.ndarray:
-    whole = np.pad(block, (0, -len(block) % _FRAME), "edge") if len(block) else block
-    return whole.reshape(-1, _FRAME).var(axis=1, dtype=np.float64)
+    """Give each frame's variance, in half the time of `np.var`. That of a constant frame is exactly zero."""
+    shortfall = -len(block) % _FRAME
+    frames = (np.pad(block, (0, shortfall), "edge") if shortfall else block).reshape(-1, _FRAME)
+    steps = (frames - frames[:, :1]).astype(np.float64)
+    return np.einsum("ij,ij->i", steps, steps) / _FRAME - (np.einsum("ij->i", steps) / _FRAME) ** 2
 
 
 def _silent_frames(powers: np.ndarray) -> np.ndarray:
@@ -70,5 +73,6 @@ def _silent_frames(powers: np.ndarray) -> np.ndarray:
         return np.zeros(len(powers), bool)
     # A level must be reached for half a second in all, so that a knock does not make faint speech count as silence.
     loud = np.partition(powers, -_MIN_SILENT_FRAMES)[-_MIN_SILENT_FRAMES]
-    starts_silence = sliding_window_view(powers <= loud * 10 ** (-_SILENT_BELOW_DB / 10), _MIN_SILENT_FRAMES).all(1)
-    return np.convolve(starts_silence, np.ones(_MIN_SILENT_FRAMES)) > 0
+    span = np.ones(_MIN_SILENT_FRAMES)
+    starts_silence = np.convolve(powers > loud * 10 ** (-_SILENT_BELOW_DB / 10), span, "valid") == 0
+    return np.convolve(starts_silence, span) > 0

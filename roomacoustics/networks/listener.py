@@ -43,8 +43,8 @@ class Listener(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     def forward(self, features: Features) -> tuple[Tensor, Tensor]:
-        maps = self.patches(features.levels.mT.contiguous(memory_format=torch.channels_last))
-        maps = self.within_bands(maps + (self.profile(features.profile.mT) + self.band_positions.mT).to(maps.dtype))
+        maps = self.patches(features.levels.contiguous(memory_format=torch.channels_last))
+        maps = self.within_bands(maps + (self.profile(features.profile) + self.band_positions.mT).to(maps.dtype))
         # The weights are rearranged to suit the maps. That costs less than the reverse, and nothing in a graph.
         weight = self.across_bands[0].get_parameter("weight").unflatten(1, (maps.shape[2], -1))[..., 0].transpose(1, 2)
         steps = self.across_bands[1:](nn.functional.conv2d(maps, weight))
