@@ -11,7 +11,7 @@ import numpy as np
 
 from roomacoustics.acoustics.bands import OCTAVES
 from roomacoustics.acoustics.decay import analyse_decay, envelope
-from roomacoustics.acoustics.fourier import fast_length
+from roomacoustics.acoustics.fourier import fast_length, quick_rfft
 from roomacoustics.acoustics.onset import find_onset
 from roomacoustics.acoustics.sweep import Sweep
 
@@ -76,8 +76,8 @@ def deconvolve(recorded: np.ndarray, sample_rate_hz: int, sweep: Sweep) -> Decon
 def _divide(recorded: np.ndarray, sample_rate_hz: int, sweep: Sweep) -> np.ndarray:
     """Divide a recording's spectrum by the sweep's. Transforms of equal duration share their bins at any two rates."""
     seconds = fast_length(math.ceil(len(recorded) / sample_rate_hz + sweep.seconds))
-    heard = np.fft.rfft((recorded / np.abs(recorded).max()).astype(np.float32), seconds * sample_rate_hz)
-    played = np.fft.rfft(sweep.signal.astype(np.float32), seconds * sweep.sample_rate_hz)[: len(heard)]
+    heard = quick_rfft((recorded / np.abs(recorded).max()).astype(np.float32), seconds * sample_rate_hz)
+    played = quick_rfft(sweep.signal.astype(np.float32), seconds * sweep.sample_rate_hz)[: len(heard)]
     # Beyond the sweep's ends, dividing by its true power would only amplify noise.
     nearby_powers = np.lib.stride_tricks.sliding_window_view(np.pad(sweep.powers, 2), 5).max(axis=1)
     floor = np.interp(np.arange(len(played)) / seconds, sweep.frequencies_hz, nearby_powers / 4)

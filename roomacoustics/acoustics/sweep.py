@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from roomacoustics.acoustics.decay import decibels, envelope
-from roomacoustics.acoustics.fourier import fast_length
+from roomacoustics.acoustics.fourier import fast_length, quick_rfft
 from roomacoustics.errors import require
 
 MAX_SWEEP_RECORDING_S = 300
@@ -43,8 +43,9 @@ def sine_sweep(
     time_constant_s = seconds / math.log(min(_END_HZ, 0.49 * sample_rate) / _START_HZ)
     sweep = np.sin(2 * np.pi * _START_HZ * time_constant_s * np.expm1(times_s / time_constant_s))
     ramps = np.minimum(np.minimum(times_s / _FADE_IN_S, times_s[::-1] / _FADE_OUT_S), 1)
-    period = np.pad(_PEAK * sweep * np.sin(np.pi / 2 * ramps) ** 2, (0, round(silence_s * sample_rate)))
-    return np.pad(np.tile(period, repeats), (round(_LEAD_S * sample_rate), 0)).astype(np.float32)
+    sweep[ramps < 1] *= np.sin(np.pi / 2 * ramps[ramps < 1]) ** 2
+    period = np.pad(_PEAK * sweep.astype(np.float32), (0, round(silence_s * sample_rate)))
+    return np.pad(np.tile(period, repeats), (round(_LEAD_S * sample_rate), 0))
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,8 @@ def _longest_sound(signal: np.ndarray, sample_rate_hz: int) -> np.ndarray:
 
 def _period(signal: np.ndarray, shortest: int) -> int | None:
     """Return after how many samples a signal repeats itself, if it does."""
-    likeness = np.fft.irfft(np.abs(np.fft.rfft(signal, fast_length(2 * len(signal)))) ** 2)[: len(signal)]
+    spectrum = quick_rfft(signal.astype(np.float32), fast_length(2 * len(signal)))
+    likeness = np.fft.irfft(np.abs(spectrum) ** 2)[: len(signal)]
     # Of two repeats, half of the signal matches itself one period later.
     if likeness[shortest:].max(initial=0) <= 0.4 * likeness[0]:
         return None

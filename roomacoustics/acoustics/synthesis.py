@@ -11,7 +11,7 @@ import numpy as np
 
 from roomacoustics.acoustics.bands import OCTAVES
 from roomacoustics.acoustics.crossovers import join_bands
-from roomacoustics.acoustics.fourier import fast_length
+from roomacoustics.acoustics.fourier import fast_length, quick_rfft
 from roomacoustics.acoustics.parameters import MID_BANDS, Doubt, ResponseAnalysis
 
 _DIRECT_S, _EARLY_S = 0.0025, 0.05
@@ -81,7 +81,7 @@ def _tail(noise: np.ndarray, decays_s: dict[int, float], energies: np.ndarray, s
     gains, rates = np.sqrt(energies / times_s, dtype=np.float32), np.log(np.float32(0.001)) / sample_rate_hz / times_s
     # The floor keeps the numbers normal, since the FFT is very slow on those that are not.
     envelopes = np.exp(np.maximum(np.outer(rates, np.arange(len(noise), dtype=np.float32)), -25))
-    spectra = np.fft.rfft(gains[:, None] * envelopes * noise)
+    spectra = quick_rfft(gains[:, None] * envelopes * noise, len(noise))
     return np.fft.irfft(join_bands(spectra, [*decays_s, *_AIR_LOSS_PER_S], len(noise), sample_rate_hz), len(noise))
 
 
