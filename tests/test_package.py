@@ -3,6 +3,7 @@ import runpy
 import shutil
 import sys
 
+import pytest
 import soundfile
 from helpers import PROJECT, RATE, SMALL, only, run_process, talk_in_room
 
@@ -40,6 +41,19 @@ def test_a_built_wheel_estimates_trains_and_tests_outside_the_checkout(tmp_path)
     printed = run_process([sys.executable, "-c", script], tmp_path, PYTHONPATH=str(site)).stdout.splitlines()
     assert "MOS 4.73" in printed[0]
     assert json.loads(printed[-1])["rt60_s"]
+
+
+@pytest.mark.parametrize(
+    ("module", "unneeded"),
+    [
+        ("cli.compare", {"torch", "scipy"}),
+        ("studies.classification.model", {"lightning", "scipy.signal"}),
+        ("studies.quality.assessment", {"lightning", "scipy.signal"}),
+    ],
+)
+def test_a_command_does_not_wait_for_a_library_that_it_does_not_use(tmp_path, module, unneeded):
+    script = f"import sys, roomacoustics.{module}; print(*sys.modules)"
+    assert not unneeded & set(run_process([sys.executable, "-c", script], tmp_path).stdout.split())
 
 
 def test_the_gpu_check_runs_on_a_cpu(tmp_path, monkeypatch, capsys):

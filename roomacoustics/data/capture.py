@@ -10,6 +10,7 @@ from torch import Tensor
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.audio.encoding import decode_bytes, encode
 from roomacoustics.data.augmentation import colouring_gains
+from roomacoustics.data.chain import steep_edge
 from roomacoustics.data.processing import LEVEL_DB, Processor
 
 _CODEC_FRAME = 512
@@ -89,14 +90,6 @@ def colour(clip: Tensor, colouring_db: tuple[float, ...], low_hz: float, high_hz
     # SciPy keeps its plans, so it is three times as fast as torch for a single clip.
     spectrum = scipy.fft.rfft(clip.cpu().numpy()) * (colouring_gains(colouring_db, len(clip)) * edges.numpy())
     return torch.from_numpy(scipy.fft.irfft(spectrum, len(clip))).to(clip.device)
-
-
-def steep_edge(inside_hz: Tensor, scale_hz: float) -> Tensor:
-    """Return a filter's gain at frequencies that lie `inside_hz` within its passband's edge.
-
-    Outside the edge, the gain falls by 8.7 dB in each `scale_hz`, down to -104 dB.
-    """
-    return torch.sigmoid((inside_hz / scale_hz).clamp(-12, 12))
 
 
 def transform_code(clip: Tensor, snr_db: float) -> Tensor:

@@ -8,7 +8,6 @@ from torch import Tensor
 from torchaudio.functional import mu_law_decoding, mu_law_encoding
 
 from roomacoustics.audio import SAMPLE_RATE_HZ
-from roomacoustics.data.capture import steep_edge
 from roomacoustics.errors import require
 
 NYQUIST_HZ = SAMPLE_RATE_HZ / 2
@@ -76,3 +75,11 @@ class Chain:
             return mu_law_decoding(mu_law_encoding(audio / peaks, levels), levels) * peaks
         steps = peaks / (levels // 2)
         return (audio / steps).round() * steps
+
+
+def steep_edge(inside_hz: Tensor, scale_hz: float) -> Tensor:
+    """Return a filter's gain at frequencies that lie `inside_hz` within its passband's edge.
+
+    Outside the edge, the gain falls by 8.7 dB in each `scale_hz`, down to -104 dB.
+    """
+    return torch.sigmoid((inside_hz / scale_hz).clamp(-12, 12))

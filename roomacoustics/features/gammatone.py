@@ -7,15 +7,14 @@ from typing import NamedTuple
 
 import torch
 from nnAudio.features import STFT
-from nnAudio.librosa_functions import get_gammatone
 from torch import Tensor, nn
 from torch.nn import functional
 
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.errors import require
+from roomacoustics.features.gammatone_bands import band_gains, band_power_weights
 
 _POWER_FLOOR = 1e-7
-_NEGLIGIBLE_WEIGHT = 1e-14  # Smaller weights would make subnormal products, which are slow.
 # These bring the log power of reverberant speech near a mean of 0 and a spread of 1.
 _CENTRE_DB = -25.0
 _SPREAD_DB = 12.0
@@ -143,23 +142,6 @@ class Gammatone(nn.Module):
         """Return at least `frames` frames of features, padding the audio with silence if it is too short."""
         shortfall = self.settings.samples_for(frames) - audio.shape[-1]
         return self(functional.pad(audio, (0, shortfall)) if shortfall > 0 else audio)
-
-
-def band_power_weights(rate_hz: int, fft_samples: int, bands: int, min_hz: float, max_hz: float) -> Tensor:
-    """Return the weights, (bands, bins), that turn a power spectrum into each band's power.
-
-    A band's weights sum to 1, because a narrow band between two bins would otherwise read far too low.
-    """
-    weights = band_gains(rate_hz, fft_samples, bands, min_hz, max_hz) ** 2
-    weights /= weights.sum(1, keepdim=True)
-    return weights.where(weights >= _NEGLIGIBLE_WEIGHT, 0).float()
-
-
-def band_gains(rate_hz: int, fft_samples: int, bands: int, min_hz: float, max_hz: float) -> Tensor:
-    """Return each band's gain at each FFT bin, as (bands, bins). The gain is 1 at the band's centre frequency."""
-    if not bands:
-        return torch.zeros(0, fft_samples // 2 + 1, dtype=torch.float64)
-    return torch.tensor(get_gammatone(rate_hz, fft_samples, bands, min_hz, max_hz) * fft_samples, dtype=torch.float64)
 
 
 def _normalised(audio: Tensor) -> Tensor:

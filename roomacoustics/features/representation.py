@@ -11,6 +11,7 @@ from torchaudio.functional import create_dct, melscale_fbanks
 
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.errors import require
+from roomacoustics.features.gammatone_bands import band_power_weights
 from roomacoustics.features.spectra import normalise, power_spectra
 
 MAX_FRAME_MS = 200
@@ -83,9 +84,6 @@ def _band_weights(settings: RepresentationSettings, fft: int) -> Tensor | None:
     if settings.kind == "spectrogram":
         return None
     if settings.kind == "gammatone":
-        # The import is late because nnAudio takes a second to load.
-        from roomacoustics.features.gammatone import band_power_weights
-
         return band_power_weights(SAMPLE_RATE_HZ, fft, settings.bands, _LOWEST_GAMMATONE_HZ, SAMPLE_RATE_HZ / 2).T
     with warnings.catch_warnings(action="ignore"):
         weights = melscale_fbanks(fft // 2 + 1, 0, SAMPLE_RATE_HZ / 2, settings.bands, SAMPLE_RATE_HZ)

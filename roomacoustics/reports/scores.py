@@ -8,7 +8,12 @@ import numpy as np
 RESAMPLES = 1000
 MIN_ROOMS_FOR_INTERVAL = 3
 ERRORS = ("mean_mult", "mae", "mse", "rmse", "mean_abs_error", "median_abs_error", "mape")
+_HIGHER_IS_BETTER = ("accuracy", "macro_f1", "pearson", "spearman")
 _LEAST_LABEL = 1e-6  # A percentage of zero would be infinite.
+
+
+def is_higher_better(score_name: str) -> bool:
+    return score_name.endswith(_HIGHER_IS_BETTER)
 
 
 def score(estimates: np.ndarray, labels: np.ndarray, is_logarithmic: bool = True) -> dict[str, float | None]:

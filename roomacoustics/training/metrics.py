@@ -10,8 +10,6 @@ from torchmetrics.utilities import dim_zero_cat
 
 from roomacoustics.errors import require
 
-_HIGHER_IS_BETTER = ("accuracy", "macro_f1", "pearson", "spearman")
-
 
 class Estimates(NamedTuple):
     """A split's estimates and labels, with a row for each clip and a column for each target, in its own unit."""
@@ -44,10 +42,6 @@ class EstimateCollector(Metric):
         _, firsts = np.unique(numbers.numpy(), return_index=True)
         # They are returned as arrays, because torchmetrics would squeeze a lone clip's tensors to scalars.
         return Estimates(*(values.numpy()[firsts] for values in (numbers, estimates, labels)))
-
-
-def is_higher_better(score_name: str) -> bool:
-    return score_name.endswith(_HIGHER_IS_BETTER)
 
 
 def monitored(logged: Mapping[str, Any], name: str) -> float:

@@ -11,9 +11,10 @@ from lightning.pytorch.callbacks import Checkpoint
 
 from roomacoustics.console import say
 from roomacoustics.errors import UserError, require
+from roomacoustics.reports.scores import is_higher_better
 from roomacoustics.training.callbacks import LossWatch
 from roomacoustics.training.checkpoints import read_checkpoint
-from roomacoustics.training.metrics import is_higher_better, monitored
+from roomacoustics.training.metrics import monitored
 from roomacoustics.training.runs import BEST, LAST
 from roomacoustics.training.task import VALIDATION_LOSS
 

@@ -49,12 +49,15 @@ _CLASSIFIER = ("words", f"fit --config commands.yaml {_CLASSES} --trainer.defaul
 _FULL_TEST = "--data.root <corpus> --data.batch_size 128"
 # No such file is ever made, so this fills the cache whenever it is asked for.
 _TEST_BANKS = ("runs/none", f"test {_FULL_TEST} --data.test_clips_per_room 1 --data.scored_lengths_s []")
-_SCORED_RUNS = """import shutil
-call("fit {}", unless="scored/0")
-call("test --trainer.default_root_dir scored/0 --data.test_clips_per_room 2", unless="scored/1")
+_EXPORTED_CLASSIFIER = (_CLASSIFIER, ("exported_words", "export words exported_words"))
+_SCORED_RUNS = (
+    ("scored/0", f"fit {_fit('scored/0', 1)}"),
+    ("scored/1", "test --trainer.default_root_dir scored/0 --data.test_clips_per_room 2"),
+)
+_COPY_RUNS = """import shutil
 for number in range(1, 6):
-    shutil.copytree("scored/0", f"scored/{{number}}", dirs_exist_ok=True, ignore_dangling_symlinks=True)
-""".format(_fit("scored/0", 1))
+    shutil.copytree("scored/0", f"scored/{number}", dirs_exist_ok=True, ignore_dangling_symlinks=True)
+"""
 _LOSS = (
     "import torch; from roomacoustics.studies.quality.network import QualityLoss; loss = QualityLoss(); "
     "x = torch.randn(8, 384_000); y = (x + 0.1 * torch.randn_like(x)).requires_grad_()"
@@ -86,6 +89,18 @@ COMMANDS = [
     whole("data import", "1,000 files", "speech <thousand> --root thousand"),
     whole("data import", "50 responses", "rirs <responses> --root fifty"),
     whole("data check", "27 files", "<small_corpus>"),
+    whole("compare", "2 runs", "scored/0 scored/1 --out two", needs=_SCORED_RUNS, setup=_COPY_RUNS),
+    whole(
+        "compare",
+        "6 runs",
+        f"{' '.join(f'scored/{n}' for n in range(6))} --out six",
+        needs=_SCORED_RUNS,
+        setup=_COPY_RUNS,
+    ),
+    whole("classify", "6 s", "<short.flac> --model exported_words", needs=_EXPORTED_CLASSIFIER),
+    whole("classify", "100 files", "<hundred> --model exported_words", needs=_EXPORTED_CLASSIFIER),
+    whole("quality", "One pair of 8 s", "<reference.flac> <degraded.flac>"),
+    whole("quality", "50 pairs", "<references> <degraded>"),
     whole("fit", "Its imports and `--help`", "--help"),
 ]
 LOADED = [
@@ -96,17 +111,12 @@ LOADED = [
     loaded("test", "6 clips", "--data.test_clips_per_room 1", _RUN),
     loaded("predict", "6 clips", "--data.test_clips_per_room 1", _RUN, **_NEW),
     loaded("predict", "120 clips", "--data.test_clips_per_room 20", _RUN, **_NEW),
-    loaded("compare", "2 runs", "scored/0 scored/1 --out two", setup=_SCORED_RUNS),
-    loaded("compare", "6 runs", f"{' '.join(f'scored/{n}' for n in range(6))} --out six", setup=_SCORED_RUNS),
     loaded("export", "A classifier", "words classifier", _CLASSIFIER),
     loaded("export", "The CNN, calibrated", "runs cnn", _RUN),
     loaded("data render", "4 clips", "four --root <small_corpus> --split test --clips 4", _RUN),
     loaded("data render", "200 clips", "clips --root <small_corpus> --split test --clips 200", _RUN),
     loaded("data pairs", "One excerpt", "<one_reference> --root pairs --codecs opus --conditions 1"),
     loaded("sweep", "2 trials", f"--config <sweep.yaml> {_CLASSES} --trainer.default_root_dir sweeps"),
-    loaded("classify", "6 s", "<short.flac> --model words", _CLASSIFIER),
-    loaded("classify", "100 files", "<hundred> --model words", _CLASSIFIER),
-    loaded("quality", "One pair of 8 s", "<reference.flac> <degraded.flac>"),
 ]
 FUNCTIONS = [
     function("estimate", "An array of 6 s", "estimate(*talk)", "talk = soundfile.read('<short.flac>')", calls=10),

@@ -26,11 +26,11 @@ def command(line: str) -> None:
         raise RuntimeError(f"`{line}` failed")
 
 
-def call(line: str, unless: str = "") -> None:
-    """Run a command in this process, unless it has made that file before."""
+def call(line: str) -> None:
+    """Run a command in this process."""
     from roomacoustics.cli.main import main
 
-    if not (unless and Path(unless).exists()) and main(shlex.split(line)):
+    if main(shlex.split(line)):
         raise RuntimeError(f"`{line}` failed")
 
 

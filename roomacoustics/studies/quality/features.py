@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from roomacoustics.features.gammatone import band_gains
+from roomacoustics.features.gammatone_bands import band_gains
 from roomacoustics.features.spectra import squared_spectrum
 from roomacoustics.studies.quality import RATE_HZ
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from roomacoustics.reports.scores import is_higher_better
 from roomacoustics.studies.sweep.trials import Candidate, Outcome, Trial
-from roomacoustics.training.metrics import is_higher_better
 
 
 class Costs(NamedTuple):
