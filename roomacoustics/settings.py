@@ -29,9 +29,7 @@ def build(cls: type[T], settings: Mapping[str, Any]) -> T:
 def setting_types(cls: type) -> dict[str, Any]:
     """Give the type of each argument of a class, including those that its `**kwargs` hand on to its bases."""
     found: dict[str, Any] = {}
-    for init in (vars(base)["__init__"] for base in cls.__mro__ if "__init__" in vars(base)):
-        _, *parameters = inspect.signature(init).parameters.values()
-        named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+    for init, named in _initialisers(cls):
         try:
             hints = typing.get_type_hints(init)
         except NameError:  # Its annotations name something that only a type checker imports.
@@ -40,9 +38,22 @@ def setting_types(cls: type) -> dict[str, Any]:
             # The parser takes anything for a setting without a type, whatever its default is.
             guess = Any if each.default is each.empty else Any | type(each.default)
             found.setdefault(each.name, hints.get(each.name, guess))
-        if not any(each.kind is each.VAR_KEYWORD for each in parameters):
-            break
     return found
+
+
+def setting_defaults(cls: type) -> dict[str, Any]:
+    """Give the default of each of those arguments that has one."""
+    named = [each for _, own in _initialisers(cls) for each in own]
+    return {each.name: each.default for each in reversed(named) if each.default is not each.empty}
+
+
+def _initialisers(cls: type) -> Iterator[tuple[Any, list[inspect.Parameter]]]:
+    """Yield each `__init__` that a class's keywords can reach, with its named parameters."""
+    for init in (vars(base)["__init__"] for base in cls.__mro__ if "__init__" in vars(base)):
+        _, *parameters = inspect.signature(init).parameters.values()
+        yield init, [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+        if not any(each.kind is each.VAR_KEYWORD for each in parameters):
+            return
 
 
 def from_plain(value: Any, hint: Any) -> Any:

@@ -60,6 +60,14 @@ def test_a_format_1_checkpoint_resumes_and_tests(cli):
     assert json.loads(cli("test", "--ckpt_path", FORMAT_1, "--json").out)["clips_seen"] == 20
 
 
+@pytest.mark.parametrize(
+    ("name", "setting", "value"), [("cnn", "filters", "[8, 8, 8, 8, 8, 8]"), ("estimator", "textures", "true")]
+)
+def test_a_format_1_folder_refuses_a_newer_setting_that_contradicts_it(cli, name, setting, value):
+    outcome = cli("test", "--ckpt_path", FORMAT_1.parent / f"format_1_{name}", f"--model.{setting}", value, check=False)
+    assert f"model.{setting} is" in outcome.refusal(2)
+
+
 @pytest.mark.parametrize(("name", "value"), [("muon", "true"), ("filters", "[8, 8, 8, 8, 8, 8]")])
 def test_a_format_1_checkpoint_refuses_a_newer_setting_that_contradicts_it(cli, name, value):
     outcome = cli("fit", "--ckpt_path", FORMAT_1, "--trainer.max_epochs", 2, f"--model.{name}", value, check=False)

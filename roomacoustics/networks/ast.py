@@ -51,7 +51,7 @@ class SpectrogramTransformer(nn.Module):
         super().__init__()
         vit = _create_vit(backbone, pretrained=False)
         patch_rows = vit.patch_embed.patch_size[0]
-        if patch_frames is None:
+        if patch_frames is None:  # Any stride passes here, because stored models may have a long one.
             patch_frames = patch_rows
         else:
             require(time_stride <= patch_frames, "model.time_stride exceeds model.patch_frames, and would skip frames")

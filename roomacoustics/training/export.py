@@ -34,7 +34,7 @@ from roomacoustics.targets import ALL_TARGETS, BAND_MEANS
 from roomacoustics.training import checkpoints
 from roomacoustics.training.calibrating import calibrate
 from roomacoustics.training.room import RoomModule
-from roomacoustics.training.task import FREE_SETTINGS, TaskModule
+from roomacoustics.training.task import TaskModule
 
 
 def export_checkpoint(module: TaskModule, data: Any, path: Path, folder: Path, with_graph: bool = False) -> str:
@@ -87,7 +87,7 @@ def _write_room_model(module: RoomModule, data: Any, folder: Path, with_graph: b
         data.prepare_data()
         data.setup("validate")
     model = calibrate(network.cuda() if torch.cuda.is_available() else network, data).cpu()
-    unstored = FREE_SETTINGS | module.training_settings | {"targets"}
+    unstored = module.settings_outside_folder
     config = FolderConfig(
         architecture=architecture,
         settings=to_plain({name: value for name, value in module.hparams.items() if name not in unstored}),

@@ -6,13 +6,6 @@ from roomacoustics.inference.format_1 import upgrade_weights
 
 _DATA_CLASSES = ("RoomDataModule", "ClassDataModule", "PairDataModule")
 _NETWORK_PREFIXES = ("model.", "network.", "head.", "centres", "scales")
-# Format 1 had no such settings. Adding the values that it implied lets a flag that contradicts them be refused.
-_CONVOLUTION_SETTINGS = {"muon": False, "filters": [30, 20, 10, 10, 5, 5]}
-_IMPLIED_SETTINGS: dict[str, dict[str, Any]] = {
-    "CNN": _CONVOLUTION_SETTINGS,
-    "CRNN": _CONVOLUTION_SETTINGS,
-    "AST": {"muon": False, "patch_frames": None},
-}
 # The Estimator had an optimiser of its own, whose steps timm's Muon repeats with these settings.
 _MUON_SETTINGS = {
     "momentum": 0.95,
@@ -32,8 +25,6 @@ def upgrade_checkpoint(checkpoint: dict[str, Any], header: dict[str, Any]) -> No
             name.removeprefix("model."): weights.pop(name) for name in [*weights] if name.startswith(_NETWORK_PREFIXES)
         }
         weights.update({f"network.{name}": weight for name, weight in upgrade_weights(own).items()})
-    implied = {"targets": None, **_IMPLIED_SETTINGS.get(header["architecture"], {})}
-    checkpoint["hyper_parameters"] = implied | checkpoint["hyper_parameters"]
 
     data_class = next((name for name in _DATA_CLASSES if name in checkpoint), None)
     state, settings = checkpoint.pop(data_class or "", {}), checkpoint.get("datamodule_hyper_parameters", {})

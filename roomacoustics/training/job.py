@@ -216,7 +216,7 @@ class Job(LightningCLI):
     def _start_from_folder(self, folder: Path) -> None:
         assert isinstance(self.model, RoomModule)
         stored, weights = read_folder(folder)
-        free = self.model.training_settings | (self.model.growing_settings if self.is_fit else set())
+        free = self.model.settings_outside_folder | (self.model.growing_settings if self.is_fit else set())
         self.model.require_settings(stored.settings, free, folder)
         if not self.is_fit:
             names = [target.name for target in stored.targets]

@@ -26,7 +26,7 @@ from roomacoustics.training.batches import as_clips, audio_of, label_table
 from roomacoustics.training.evaluation import collect_results, describe_clips, describe_conditions
 from roomacoustics.training.losses import masked_mse
 from roomacoustics.training.metrics import EstimateCollector, Estimates
-from roomacoustics.training.task import TaskModule
+from roomacoustics.training.task import FREE_SETTINGS, TaskModule
 
 _SUMMARISED_TARGETS = 2
 _TARGETS_OWN = ("centres", "scales", "head")
@@ -55,6 +55,11 @@ class RoomModule(TaskModule):
     @property
     def targets(self) -> list[Target]:
         return self.network.targets
+
+    @property
+    def settings_outside_folder(self) -> Set[str]:
+        """These are not among the settings that a model folder stores."""
+        return self.training_settings | FREE_SETTINGS | {"targets"}
 
     @property
     def output_names(self) -> list[str]:

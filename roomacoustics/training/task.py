@@ -15,7 +15,7 @@ from roomacoustics.data.stream import StreamDataModule, StreamSampler
 from roomacoustics.errors import require
 from roomacoustics.networks.registry import is_named, stored_name
 from roomacoustics.reports.report import Report
-from roomacoustics.settings import build, from_plain, setting_types, to_plain
+from roomacoustics.settings import build, from_plain, setting_defaults, setting_types, to_plain
 from roomacoustics.training import checkpoints
 from roomacoustics.training.batches import audio_of
 from roomacoustics.training.metrics import EstimateCollector, Estimates, monitored
@@ -225,6 +225,10 @@ class TaskModule(LightningModule):
 
     def require_settings(self, stored: Mapping[str, Any], free: Iterable[str], source: object) -> None:
         """Refuse settings other than the stored ones. Weights may well fit another front end, and be wrong for it."""
+        # A setting that we have added since then was at its default.
+        ours = next(cls for cls in type(self).__mro__ if "." not in stored_name(cls))
+        defaults = {name: default for name, default in setting_defaults(ours).items() if name in self.hparams}
+        stored = {**defaults, **stored}
         for name in sorted(stored.keys() - set(free)):
             given, expected = to_plain(self.hparams.get(name)), to_plain(stored[name])
             require(given == expected, f"model.{name} is {given}, but {source} was trained with {expected}")
