@@ -137,6 +137,11 @@ def unescape_cell(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
+def encodable(text: str) -> str:
+    """Spell out any bytes that a file's name has brought into a text, since a name need not be UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def escape_cell(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 

@@ -40,6 +40,7 @@ def estimate_many(
         jobs: How many recordings are worked on at once. By default it is the number of cores.
     """
     require(not _is_one_recording(recordings), "estimate_many takes several recordings; give one to `estimate`")
+    require(sample_rate is not None or not _holds_samples(recordings), "a batch in one array needs its sample_rate")
     require(jobs is None or (isinstance(jobs, Integral) and jobs > 0), "jobs must be 1 or more")
     if isinstance(recordings, str | os.PathLike):
         recordings = each_file([Path(recordings)])
@@ -69,8 +70,13 @@ def _is_one_recording(given: Any) -> bool:
     """Tell whether iterating over this would give a recording's bytes, keys or samples, and not whole recordings."""
     if isinstance(given, bytes | bytearray | Mapping) or hasattr(given, "read"):
         return True
-    holds_samples = any(kind in str(getattr(given, "dtype", "")) for kind in ("float", "int"))
-    return holds_samples and (len(given.shape) < 2 or (len(given.shape) == 2 and given.shape[1] <= MAX_CHANNELS))
+    return _holds_samples(given) and (
+        len(given.shape) < 2 or (len(given.shape) == 2 and given.shape[1] <= MAX_CHANNELS)
+    )
+
+
+def _holds_samples(given: Any) -> bool:
+    return any(kind in str(getattr(given, "dtype", "")) for kind in ("float", "int"))
 
 
 def refusal(file: str | None, error: AudioError) -> Estimate:

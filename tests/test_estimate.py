@@ -382,6 +382,12 @@ def test_what_is_left_of_a_recording_keeps_its_times():
     assert np.array_equal(signal[np.rint(cutter.times_s(np.arange(0, len(kept), 97)) * RATE).astype(int)], kept[::97])
 
 
+@pytest.mark.filterwarnings("error")
+def test_the_largest_samples_are_not_cut_as_silence():
+    signal = np.resize(np.float32([3e38, -3e38]), RATE)
+    assert np.array_equal(np.concatenate(list(SilenceCutter().cut([signal]))), signal)
+
+
 def test_estimating_imports_no_torch(tmp_path, talk):
     script = f"import sys; from roomacoustics.cli.main import main; main(['estimate', '{talk}']); print(*sys.modules)"
     modules = set(run_process([sys.executable, "-c", script], tmp_path).stdout.splitlines()[-1].split())

@@ -60,13 +60,21 @@ def test_any_number_of_jobs_gives_the_same_answers_in_order(cli, times_s):
     one, three = (answered(cli("estimate", "corpus", "x" * 300, "--json", "-j", n, check=False)) for n in (1, 3))
     assert [each["file"] for each in three] == [*NAMES, "x" * 300]
     assert [each["rt60_s"]["value"] for each in three[:4]] == times_s
+    assert three[4]["status"] == "missing"
     assert one == three
     assert "number from 1" in cli("estimate", "corpus", "--jobs", 0, check=False).refusal(2)
 
 
 @pytest.mark.parametrize(
     ("line", "encoding"),
-    [("{}\n", "utf-8"), ("{}\0", "utf-8"), ('"{}" \r\n\r\n', "utf-8-sig"), ("{}\r\n", "utf-16"), ("{}\r", "cp1252")],
+    [
+        ("{}\n", "utf-8"),
+        ("{}\0", "utf-8"),
+        ('"{}" \r\n\r\n', "utf-8-sig"),
+        ("{}\r\n", "utf-16"),
+        ("{}\r", "cp1252"),
+        ("'{}'\n", "utf-8"),
+    ],
 )
 def test_a_list_may_be_a_file_or_standard_input_as_any_system_writes_it(cli, monkeypatch, line, encoding):
     content = "".join(map(line.format, NAMES[1:3])).encode(encoding)
@@ -83,6 +91,13 @@ def test_a_name_that_is_not_utf_8_spoils_no_other_in_a_long_list():
     names = [odd, NAMES[2]] * 5000
     Path("list.txt").write_bytes(os.fsencode("\n".join(names)))
     assert list(map(str, read_list(Path("list.txt")))) == names
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse names that are not Unicode")
+def test_a_name_that_is_not_utf_8_gets_a_row_that_pandas_takes():
+    Path(os.fsdecode(b"corpus/caf\xe9.wav")).touch()
+    row = run_example("pandas")["table"].iloc[2]
+    assert (row.file, row.message) == (r"corpus/caf\udce9.wav", r"corpus/caf\udce9.wav is empty")
 
 
 def test_a_generator_may_fill_one_buffer_again_and_again():
@@ -114,7 +129,9 @@ def test_resuming_does_not_keep_the_rows_of_the_earlier_bundled_model(cli, heard
 
 def test_a_list_that_is_none_is_refused_in_one_line(cli):
     Path("empty.txt").write_text("\n")
-    for name, cause in ((NAMES[0], "not text"), ("empty.txt", "no paths"), ("absent.txt", "No such file")):
+    cli("estimate", NAMES[0], "--csv", "rooms.csv")
+    causes = {NAMES[0]: "not text", "empty.txt": "no paths", "absent.txt": "No such file", "rooms.csv": "is a table"}
+    for name, cause in causes.items():
         assert cause in cli("estimate", "--files-from", name, check=False).refusal()
     assert "--csv FILE.csv" in cli("estimate", "corpus", "--resume", check=False).refusal(2)
 
@@ -142,6 +159,14 @@ def test_resuming_repeats_no_file_and_ends_with_the_same_table(cli, heard):
     heard.clear()
     assert "Left rooms.csv as it was" in cli("estimate", "corpus", "--csv", "rooms.csv", "--resume").err
     assert not heard
+
+
+def test_a_stopped_run_says_how_to_go_on(cli, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(estimation, "estimate_recording", stop)
+    assert "--resume to go on" in cli("estimate", "corpus", "--csv", "rooms.csv", "-j", 1, check=False).err
 
 
 def test_resuming_tries_again_what_could_not_be_read_or_lacks_its_timeline(cli, heard):
@@ -254,6 +279,14 @@ def test_python_takes_a_folder_a_batch_or_a_stream_of_any_forms(times_s):
     for one in (TALKS[0], TALKS[:2].T, b"RIFF", mixed[3]):
         with pytest.raises(UsageError, match="give one to `estimate`"):
             estimate_many(one, RATE)
+    with pytest.raises(UsageError, match="needs its sample_rate"):
+        estimate_many(TALKS)
+
+
+def test_an_empty_cell_or_a_pair_of_samples_and_rate_is_told_what_it_is():
+    none, nan, pair = estimate_many([None, np.nan, soundfile.read(NAMES[0])])
+    assert (none.status, nan.status) == ("missing", "missing")
+    assert "`array` and `sampling_rate`" in pair.message
 
 
 def test_what_cannot_be_read_gets_a_status_and_a_row_of_the_same_types():

@@ -11,7 +11,7 @@ def fast_length(length: int) -> int:
 
 
 def quick_rfft(signal: np.ndarray, length: int) -> np.ndarray:
-    """Do what `np.fft.rfft` does. Unless that is asked to scale, it takes three times as long over float32."""
+    """Give `np.fft.rfft` in single precision. With its default `norm`, NumPy works in double, at a third the speed."""
     spectrum = np.fft.rfft(signal, length, norm="forward")
     spectrum *= length
     return spectrum

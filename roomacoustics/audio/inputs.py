@@ -52,6 +52,10 @@ def as_input(source: Any, sample_rate_hz: int | None = None) -> Input:
             source = source.read()
         except OSError as error:
             raise AudioError(f"{file or 'the recording'} cannot be read ({error})") from error
+    if source is None or isinstance(source, float):  # pandas reads an empty cell as NaN.
+        raise AudioError(f"{source} is not a recording", "missing")
+    if isinstance(source, tuple) and len(source) == 2 and hasattr(source[0], "shape") and isinstance(source[1], int):
+        raise AudioError("give the samples and their rate as a dict, with the keys `array` and `sampling_rate`")
     if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
         return _from_array(source, sample_rate_hz, file)
     require(sample_rate_hz is None, "a file has its own sample rate; leave sample_rate out")

@@ -1,5 +1,6 @@
 """Audio in memory, and the checks and limits that all input must pass."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -89,5 +90,7 @@ def blaming_file(name: object, *decoder_errors: type[Exception]) -> Iterator[Non
     except PermissionError as error:
         raise AudioError(f"{name} cannot be read ({error.strerror})") from error
     except faults as error:
+        if isinstance(error, OSError) and error.errno == errno.ENAMETOOLONG:
+            raise AudioError(f"{name} is missing", "missing") from error
         cause = getattr(error, "strerror", None) or error
         raise AudioError(f"{name} is corrupt or not audio ({cause})") from error

@@ -36,6 +36,10 @@ def run(arguments: Sequence[str]) -> int:
     with closing(SpooledPaths(_files_to_do(options, table))) as files:
         try:
             return _estimate(options, files, table)
+        except KeyboardInterrupt:
+            if table:
+                say("Stopped before the end; give the same command with --resume to go on")
+            raise
         finally:
             if table:
                 table.save()

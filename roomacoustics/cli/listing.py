@@ -18,6 +18,8 @@ STANDARD_INPUT = Path("-")
 # A line ends as on any system, or with the NUL of `find -print0`.
 _LINE_END = re.compile(r"[\r\n\0]")
 _CHUNK_BYTES = 2**16
+_TABLE_HEADER = re.compile(r'"?(file|path)"?[,;\t]', re.IGNORECASE)
+_QUOTED = re.compile(r"""(["'])(.*)\1""")
 _NOT_IN_NAMES = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
@@ -34,14 +36,16 @@ def read_list(source: Path) -> Iterator[Path]:
             *lines, unfinished = _LINE_END.split(unfinished + text)
             if _NOT_IN_NAMES.search(text) or len(unfinished) > _CHUNK_BYTES:
                 raise UserError(f"{name}: not text; give a list of paths, one to a line, and not the audio itself")
+            if any(_TABLE_HEADER.match(line) and not os.path.lexists(line) for line in lines):
+                raise UserError(f"{name}: is a table; give only its column of paths, without the heading")
             yield from (Path(path) for path in map(_path_of, lines) if path)
 
 
 def _path_of(line: str) -> str:
-    """Undo what Windows does to a list, unless the line is a path as it stands: quotes, and an older encoding."""
+    """Take a line as it stands if it is a path. Otherwise drop its quotes, and try Windows' older encoding."""
     if os.path.lexists(line):
         return line
-    path = line.strip().strip('"')
+    path = quoted[2] if (quoted := _QUOTED.fullmatch(line.strip())) else line.strip()
     older = path.encode(errors="surrogateescape").decode("cp1252", "replace")
     return older if os.path.lexists(older) and not os.path.lexists(path) else path
 

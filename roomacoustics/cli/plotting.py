@@ -53,6 +53,8 @@ def settle_plot_option(
             where = Path()
     if not options.paths and not has_other_inputs:
         parser.error("give at least one file or folder")
+    if where:
+        import matplotlib  # noqa: F401 (The slim install lacks it, which is better said before the work than after.)
     options.plot = where and Plotter(where)
 
 

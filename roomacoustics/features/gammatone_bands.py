@@ -1,4 +1,7 @@
-"""The weights that turn a spectrum into Gammatone bands."""
+"""The weights that turn a spectrum into Gammatone bands.
+
+They stand apart from the front end, so that their other users need not wait for `nnAudio.features` to be imported.
+"""
 
 import torch
 from nnAudio.librosa_functions import get_gammatone

@@ -104,7 +104,7 @@ class ReverberationFeatures(nn.Module):
     def _features(self, audio: Tensor) -> Features:
         audio = normalise(audio.float())
         margin = (_LONG_WINDOW - _SHORT_WINDOW) // 2
-        # Spectra are laid out as (batch, bins, frames) from here on, as a graph makes them and as the body takes them.
+        # From here on, spectra are (batch, bins, frames). The ONNX graph makes them so, and `Listener` takes them so.
         long_power = power_spectra(audio, self.long_window, _HOP).mT + _POWER_FLOOR
         real, imaginary = (each.mT for each in frame_spectra(audio[:, margin:-margin], self.short_window, _HOP))
         short_power = real * real + imaginary * imaginary + _POWER_FLOOR
@@ -117,8 +117,10 @@ class ReverberationFeatures(nn.Module):
         maps = [long_levels - long_means, short_levels - short_levels.mean(2, keepdim=True)]
         echoes = self._echoes(audio)
         if self.maps > 2:
+            # A graph's log10 is a log and a division, and there are fewer bands to divide than bins.
+            geometric_levels = self._in_long_bands(long_power.log()) / math.log(10)
             # Harmonics put a band's geometric mean under its arithmetic mean. Noise does so by about 0.15.
-            harmonics = 3 * (long_levels - self._in_long_bands(long_power.log()) / math.log(10) - 0.15)
+            harmonics = 3 * (long_levels - geometric_levels - 0.15)
             maps += [harmonics, self._pulses(real, imaginary, short_power)]
             echoes = torch.cat([echoes, self._balance(long_power)], 1)
         return Features(torch.stack(maps, 1), profile, echoes)

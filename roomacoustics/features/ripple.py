@@ -32,8 +32,8 @@ def to_bass(audio: Tensor) -> Tensor:
     batch, samples = audio.shape
     count = samples // block
     blocks = functional.pad(audio, (0, count * block - samples)).reshape(batch, count, block)
-    parts = blocks @ audio.new_tensor(taps.reshape(_FILTER_REACH, 3, block).T.reshape(block, -1))
-    # A block of outputs hears its own block of inputs and both of its neighbours.
+    # A block of outputs hears three blocks of inputs: the one before, its own and the one after.
+    parts = blocks @ audio.new_tensor(np.concatenate(np.split(taps, 3, axis=1)).T)
     before, own, after = functional.pad(parts, (0, 0, 1, 1)).split(_FILTER_REACH, 2)
     return (before[:, :-2] + own[:, 1:-1] + after[:, 2:]).flatten(1)
 

@@ -20,11 +20,12 @@ def swing(audio: Tensor) -> Tensor:
     """
     # The window is long enough to separate the harmonics of mains hum, which would otherwise beat.
     power = fine_spectra(normalise(audio)) + _FLOOR
-    bins, (lows, highs) = np.arange(power.shape[1]), np.array(_BANDS).T[..., None]
-    # The bands' weights also whiten the spectrum.
-    weights = power.new_tensor(((lows <= bins) & (bins < highs)) / (highs - lows)) / power.mean(2)[:, None]
+    bins = np.arange(power.shape[1])
+    band_weights = power.new_tensor(np.array([((low <= bins) & (bins < high)) / (high - low) for low, high in _BANDS]))
+    # Dividing the weights by the mean spectrum whitens it, in less work than dividing every frame.
+    whitened = (band_weights / power.mean(2)[:, None]) @ power
     # Under a Hann window, about every second bin is independent.
-    levels = (weights @ power).log() * power.new_tensor((highs - lows) ** 0.5 / 2)
+    levels = whitened.log() * power.new_tensor([[(high - low) ** 0.5 / 2] for low, high in _BANDS])
     steps = (levels[..., 1:] - levels[..., :-1]).abs()
     # A shorter clip has fewer steps, so its sixth largest is smaller. The factor corrects it to a clip of 4 s.
     return (steps.topk(_CHANGES).values[..., -1] * (_STEPS_IN_4_S / torch.ones_like(steps).sum(2)) ** 0.4).amax(1)

@@ -36,9 +36,11 @@ class SilenceCutter:
 
     def times_s(self, kept_samples: np.ndarray) -> np.ndarray:
         """Turn rising positions in what was kept into times in the recording."""
+        # A long recording has many pieces, so only those that these positions span are made into arrays.
         first, end = (bisect.bisect_right(self._starts, kept_samples[n], key=lambda start: start[0]) for n in (0, -1))
-        kept, original = np.array(self._starts[first - 1 : end]).T
-        return (kept_samples + (original - kept)[kept.searchsorted(kept_samples, "right") - 1]) / SAMPLE_RATE_HZ
+        kept_starts, original_starts = np.array(self._starts[first - 1 : end]).T
+        pieces = kept_starts.searchsorted(kept_samples, "right") - 1
+        return (kept_samples - kept_starts[pieces] + original_starts[pieces]) / SAMPLE_RATE_HZ
 
     def _pieces(self, block: np.ndarray, is_silent: np.ndarray) -> Iterator[np.ndarray]:
         edges = np.flatnonzero(np.diff(is_silent, prepend=True, append=True)) * _FRAME
@@ -61,10 +63,10 @@ def _blocks(signal: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
 
 
 def _frame_powers(block: np.ndarray) -> np.ndarray:
-    """Give each frame's variance, in half the time of `np.var`. That of a constant frame is exactly zero."""
+    """Give each frame's variance, faster than `np.var` does. That of a constant frame is exactly zero."""
     shortfall = -len(block) % _FRAME
     frames = (np.pad(block, (0, shortfall), "edge") if shortfall else block).reshape(-1, _FRAME)
-    steps = (frames - frames[:, :1]).astype(np.float64)
+    steps = np.subtract(frames, frames[:, :1], dtype=np.float64)
     return np.einsum("ij,ij->i", steps, steps) / _FRAME - (np.einsum("ij->i", steps) / _FRAME) ** 2
 
 

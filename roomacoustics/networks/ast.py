@@ -51,7 +51,8 @@ class SpectrogramTransformer(nn.Module):
         super().__init__()
         vit = _create_vit(backbone, pretrained=False)
         patch_rows = vit.patch_embed.patch_size[0]
-        if patch_frames is None:  # Any stride passes here, because stored models may have a long one.
+        # Version 0.3.1 had no `patch_frames` and allowed a stride longer than the patch. Its models must still open.
+        if patch_frames is None:
             patch_frames = patch_rows
         else:
             require(time_stride <= patch_frames, "model.time_stride exceeds model.patch_frames, and would skip frames")

@@ -30,17 +30,21 @@ def module_class(architecture: str) -> Any:
     return _find("training.architectures", architecture) if network_class(architecture) else None
 
 
+def is_ours(cls: type) -> bool:
+    """Tell whether a class is this package's own, and not a user's."""
+    return cls.__module__.partition(".")[0] == "roomacoustics"
+
+
 def stored_name(cls: type) -> str:
     """Name a class in a checkpoint or a model folder. A user's class gets its module too, and is never looked up."""
-    is_ours = cls.__module__.partition(".")[0] == "roomacoustics"
-    return cls.__name__ if is_ours else f"{cls.__module__}.{cls.__name__}"
+    return cls.__name__ if is_ours(cls) else f"{cls.__module__}.{cls.__name__}"
 
 
 def is_named(cls: type, name: str) -> bool:
     """Tell whether a stored name means this class, which may have moved from a notebook into a file since."""
     module, _, own_name = name.rpartition(".")
     # A name with a module is a user's class, even if it is called like one of ours.
-    return own_name == cls.__name__ and not (module and stored_name(cls) == own_name)
+    return own_name == cls.__name__ and not (module and is_ours(cls))
 
 
 def _find(place: str, name: str) -> Any:

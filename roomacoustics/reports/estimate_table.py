@@ -12,7 +12,7 @@ from typing import Any
 
 from roomacoustics.corpora.table import Sheet, open_sheet
 from roomacoustics.errors import UserError
-from roomacoustics.files import append_bytes, atomic_writer, escape_cell, folder_lock, unescape_cell
+from roomacoustics.files import append_bytes, atomic_writer, encodable, escape_cell, folder_lock, unescape_cell
 
 _REQUIRED_COLUMNS = ["file", "status", "start_s", "end_s", "message"]
 _PATHS = ("file", "model")
@@ -227,7 +227,7 @@ class EstimateTable:
     def _as_cell(self, value: Any) -> str:
         if isinstance(value, float):
             return str(value).replace(".", self._decimal_mark)
-        return "" if value is None else escape_cell(str(value).encode(errors="backslashreplace").decode())
+        return "" if value is None else escape_cell(encodable(str(value)))
 
     def _current_stamp(self) -> tuple[int, int, int] | None:
         found = self.path.stat() if self.path.exists() else None

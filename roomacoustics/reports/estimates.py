@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from roomacoustics.console import print_table
-from roomacoustics.files import rounded
+from roomacoustics.files import encodable, rounded
 from roomacoustics.inference.results import Estimate, Interval, Quantities, Stretch
 from roomacoustics.reports.results import format_number
 from roomacoustics.reports.sources import name_source
@@ -59,7 +59,7 @@ def flat_row(result: Estimate | Stretch) -> dict[str, Any]:
         row = {"status": result.status, "start_s": result.start_s, "end_s": result.end_s}
     else:
         seconds = math.nan if result.seconds is None else result.seconds
-        row = {"file": result.file or "", "status": result.status, "seconds": seconds}
+        row = {"file": encodable(result.file or ""), "status": result.status, "seconds": seconds}
     return row | _cells(result, result.others, missing=math.nan)
 
 
@@ -71,7 +71,7 @@ def _cells(part: Quantities, further: Iterable[str], missing: float | None) -> d
             values = (each.value, each.low, each.high) if (each := part.interval(name)) else (missing,) * 3
             yield from zip((name, f"{name}_low", f"{name}_high"), values, strict=True)
 
-    cells = {**dict(numbers(_FIRST_COLUMNS)), "message": part.message or ""}
+    cells = {**dict(numbers(_FIRST_COLUMNS)), "message": encodable(part.message or "")}
     cells.update(numbers(name for name in (*TARGETS, *further) if name not in cells))
     share = missing if part.speech_share is None else part.speech_share
     return cells | {"speech_share": share, "reasons": " | ".join(_grouped_reasons(part.reasons))}

@@ -10,6 +10,8 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from roomacoustics.files import encodable
+
 COLOUR = "#1f5fa8"
 _drawn: weakref.WeakKeyDictionary[Figure, dict[str, bytes]] = weakref.WeakKeyDictionary()
 
@@ -33,7 +35,7 @@ def _draw(figure: Figure, kind: str) -> bytes:
 
 def literal(text: str) -> str:
     """Escape a user's text, so that matplotlib does not typeset it as mathematics."""
-    return text.encode(errors="backslashreplace").decode().replace("$", r"\$")
+    return encodable(text).replace("$", r"\$")
 
 
 def add_title(figure: Figure, text: str) -> None:

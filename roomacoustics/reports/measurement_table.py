@@ -7,7 +7,7 @@ from typing import Any
 from roomacoustics.acoustics.positions import Measurement
 from roomacoustics.corpora.table import append_rows, read_table
 from roomacoustics.errors import UserError
-from roomacoustics.files import rounded, write_text
+from roomacoustics.files import encodable, rounded, write_text
 
 _REQUIRED_COLUMNS = ["file", "status", "positions"]
 _ABOUT = ("signal", "repeats", "track", "channel", "sample_rate_hz", "message")
@@ -18,11 +18,11 @@ _IDENTIFYING = ("rt60_s", "c50_db", "sti")
 def csv_row(measurement: Measurement, bands_hz: Iterable[int]) -> dict[str, Any]:
     """Return a measurement's cells. The mean of several files has `(mean)` in place of a file's name."""
     numbers = measurement.numbers(bands_hz)
-    file = (measurement.file or "(mean)").encode(errors="backslashreplace").decode()
+    file = encodable(measurement.file or "(mean)")
     row = {"file": file, "status": measurement.status, "positions": measurement.positions or 0, **numbers}
     row |= {f"{name}_spread": measurement.spread.get(name) for name in numbers if name.startswith(_WITH_SPREAD)}
     row |= {name: getattr(measurement, name) for name in _ABOUT}
-    return rounded(row | {"message": (measurement.message or "").encode(errors="backslashreplace").decode()})
+    return rounded(row | {"message": encodable(measurement.message or "")})
 
 
 class MeasurementTable:

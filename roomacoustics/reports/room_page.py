@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 import roomacoustics
+from roomacoustics.files import encodable
 from roomacoustics.judging import USES, Judgement
 from roomacoustics.judging.requirement import name_band
 from roomacoustics.reports import room_tables
@@ -70,7 +71,7 @@ def report_html(judgement: Judgement) -> str:
         date=datetime.date.today(),
         version=roomacoustics.__version__,
     )
-    return page.encode(errors="backslashreplace").decode()  # A file's name need not be UTF-8.
+    return encodable(page)
 
 
 def _numbered_axis(title: str, low: float, high: float, ends_px: tuple[int, int]) -> Axis:

@@ -21,7 +21,7 @@ from roomacoustics.data.stream import StreamDataModule
 from roomacoustics.errors import Interrupted, UsageError, require
 from roomacoustics.inference.folder import read_folder
 from roomacoustics.memory import keep_freed_memory
-from roomacoustics.networks.registry import stored_name
+from roomacoustics.networks.registry import is_ours
 from roomacoustics.settings import to_plain
 from roomacoustics.training import runs
 from roomacoustics.training.callbacks import LossWatch, ReportValidations, SeedEachStep
@@ -227,8 +227,8 @@ class Job(LightningCLI):
     def _require_known_monitor(self, has_own_callbacks: bool) -> None:
         """Refuse a mistyped monitor now and not after an epoch, unless the user's own code might log it."""
         logged = [VALIDATION_LOSS, *(f"val/{name.replace('.', '/')}" for name in self.model.score_names)]
-        monitor, is_ours = self.config.checkpoints.monitor, "." not in stored_name(type(self.model))
-        if monitor and is_ours and not has_own_callbacks:
+        monitor = self.config.checkpoints.monitor
+        if monitor and is_ours(type(self.model)) and not has_own_callbacks:
             require(monitor in logged, f"checkpoints.monitor is '{monitor}', but must be one of {', '.join(logged)}")
 
     def _run_to_continue(self, config: dict[str, Any]) -> Path | None:

@@ -13,7 +13,7 @@ from torch.optim.lr_scheduler import CyclicLR, LRScheduler, OneCycleLR, ReduceLR
 
 from roomacoustics.data.stream import StreamDataModule, StreamSampler
 from roomacoustics.errors import require
-from roomacoustics.networks.registry import is_named, stored_name
+from roomacoustics.networks.registry import is_named, is_ours, stored_name
 from roomacoustics.reports.report import Report
 from roomacoustics.settings import build, from_plain, setting_defaults, setting_types, to_plain
 from roomacoustics.training import checkpoints
@@ -225,8 +225,8 @@ class TaskModule(LightningModule):
 
     def require_settings(self, stored: Mapping[str, Any], free: Iterable[str], source: object) -> None:
         """Refuse settings other than the stored ones. Weights may well fit another front end, and be wrong for it."""
-        # A setting that we have added since then was at its default.
-        ours = next(cls for cls in type(self).__mro__ if "." not in stored_name(cls))
+        # A file that is older than one of our settings means that setting's default, so such a default must not change.
+        ours = next(filter(is_ours, type(self).__mro__))
         defaults = {name: default for name, default in setting_defaults(ours).items() if name in self.hparams}
         stored = {**defaults, **stored}
         for name in sorted(stored.keys() - set(free)):

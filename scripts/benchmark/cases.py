@@ -62,17 +62,20 @@ _LOSS = (
     "import torch; from roomacoustics.studies.quality.network import QualityLoss; loss = QualityLoss(); "
     "x = torch.randn(8, 384_000); y = (x + 0.1 * torch.randn_like(x)).requires_grad_()"
 )
+_NO_TABLE = "from pathlib import Path; Path('thousand.csv').unlink(missing_ok=True)"
 _MEASURED = "measured = measure('<response.wav>')"
 
 TARGETS = [
     whole("estimate", "One short file", "<short.flac>", rounds=3, target="4x, 300 MB"),
-    whole("estimate", "An hour of FLAC", "<hour.flac>", target="4x, 300 MB"),
-    whole("estimate", "1,000 files of 3 to 10 s", "<thousand> --csv thousand.csv", target="3x"),
+    whole("estimate", "An hour of FLAC", "<hour.flac>", rounds=3, target="4x, 300 MB"),
+    whole(
+        "estimate", "1,000 files of 3 to 10 s", "<thousand> --csv thousand.csv", setup=_NO_TABLE, rounds=3, target="3x"
+    ),
     whole("data check", "The corpus", "<corpus>", target="2x, 600 MB"),
     whole("data check", "The corpus again", "<corpus>", target="10x, 600 MB", repeats_baseline=True),
     whole("test", "`cnn_joint.yaml`, the corpus", _FULL_TEST, needs=(_RUN, _TEST_BANKS), target="3x"),
     whole("measure", "One response", "<response.wav>", rounds=3, target="2x"),
-    loaded("quality", "50 pairs, once loaded", "<references> <degraded>", target="2.7x"),
+    loaded("quality", "50 pairs, once loaded", "<references> <degraded>", rounds=3, target="2.7x"),
 ]
 COMMANDS = [
     whole("--help", "", "", rounds=3),
