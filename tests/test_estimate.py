@@ -23,7 +23,15 @@ from roomacoustics.errors import AudioError, UsageError
 from roomacoustics.inference.calibration import even_window
 from roomacoustics.inference.config import BUNDLED
 from roomacoustics.inference.listening import cut_windows
-from roomacoustics.inference.runtime import MADE_FROM, READ_GRAPH, folder_digest, open_model, open_session
+from roomacoustics.inference.runtime import (
+    INT8_READ_GRAPH,
+    MADE_FROM,
+    POOL_GRAPH,
+    READ_GRAPH,
+    folder_digest,
+    open_model,
+    open_session,
+)
 from roomacoustics.inference.silences import SilenceCutter
 from roomacoustics.targets import TARGETS
 
@@ -338,10 +346,22 @@ def test_a_stretch_does_not_depend_on_where_the_recording_ends():
     assert uneven.c80_db.value >= uneven.c50_db.value
 
 
-def test_the_bundled_graphs_were_made_from_the_bundled_weights():
-    assert open_session((BUNDLED / READ_GRAPH).read_bytes()).get_modelmeta().custom_metadata_map[
-        MADE_FROM
-    ] == folder_digest(BUNDLED)
+@pytest.mark.parametrize("name", [READ_GRAPH, INT8_READ_GRAPH, POOL_GRAPH])
+def test_the_bundled_graphs_were_made_from_the_bundled_weights(name):
+    metadata = open_session((BUNDLED / name).read_bytes()).get_modelmeta().custom_metadata_map
+    assert metadata[MADE_FROM] == folder_digest(BUNDLED)
+
+
+def test_only_what_follows_the_first_minute_is_read_in_int8_and_the_whole_stays_near_torch(model, tmp_path):
+    speech = np.concatenate([talk_in_room(0.8, 30, seed) for seed in range(6)]).astype(np.float32)
+    without_int8 = shutil.copytree(BUNDLED, tmp_path / "float32", ignore=shutil.ignore_patterns(INT8_READ_GRAPH))
+    quick, exact = (estimate(speech, RATE, model=folder, timeline_s=20) for folder in ("bundled", without_int8))
+    assert [a == b for a, b in zip(quick.timeline, exact.timeline, strict=True)] == [True] * 3 + [False] * 6
+    for target, value in zip(model.targets, model(torch.from_numpy(speech)[None]).value[0].tolist(), strict=True):
+        assert exact.interval(target.name).value == pytest.approx(value, rel=1e-3, abs=2e-3)
+        assert quick.interval(target.name).value == pytest.approx(
+            value, rel=0.01, abs=0.1 if target.unit == "dB" else 0
+        )
 
 
 def test_graphs_are_passed_over_once_their_folder_has_been_edited(tmp_path):
@@ -361,6 +381,7 @@ def test_memory_does_not_grow_with_the_recording(tmp_path):
         tracemalloc.stop()
         return peak
 
+    peak_bytes(15)  # The first long recording also opens the graphs.
     assert peak_bytes(80) < 1.1 * peak_bytes(30)
 
 

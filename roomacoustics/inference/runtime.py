@@ -1,8 +1,10 @@
 """Running a model on NumPy arrays: through its ONNX graphs, without torch, if it has them, and otherwise in torch."""
 
+import functools
 import hashlib
 import importlib.util
 import os
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,10 +22,11 @@ from roomacoustics.threads import count_cores
 if TYPE_CHECKING:
     from roomacoustics.inference.model import CalibratedModel
 
-READ_GRAPH, POOL_GRAPH = "read.onnx", "pool.onnx"
+READ_GRAPH, INT8_READ_GRAPH, POOL_GRAPH = "read.onnx", "read_int8.onnx", "pool.onnx"
 MADE_FROM = "made_from"
 """Under this key, a graph's metadata holds the `folder_digest` of the model that it was exported from."""
 _WINDOWS_PER_BATCH_ON_CPU, _WINDOWS_PER_BATCH_ON_GPU = 8, 128
+Function = Callable[..., Sequence[np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Runtime:
     windows_per_batch: int
     threads: int = 1
     """This many batches of one recording are read at a time."""
+    read_in_int8: Function | None = None
+    """A faster `read`. It may shift one window's RT60 by a few percent, which averages out in a long recording."""
 
 
 def open_model(folder: str | os.PathLike[str] = "bundled", device: str = "cpu", threads: int | None = None) -> Runtime:
@@ -53,10 +58,8 @@ def open_model(folder: str | os.PathLike[str] = "bundled", device: str = "cpu", 
     path = locate_folder(folder)
     with reading_config(path, "room") as stored:
         config = build(FolderConfig, stored)
-    if device == "cpu" and (sessions := _current_sessions(path)):
-        read, summarise = map(_as_function, sessions)
-        about = (config.targets, config.calibration, config.window_s)
-        return Runtime(*about, read, summarise, windows_per_batch=1, threads=threads or count_cores())
+    if device == "cpu" and (runtime := _through_graphs(path, config, threads or count_cores())):
+        return runtime
     if not importlib.util.find_spec("torch"):
         cause = f"the device {device} needs torch" if device != "cpu" else f"{path} has no current ONNX graphs"
         raise UserError(f"{cause}; install the full roomacoustics, or export the model with --onnx and use the CPU")
@@ -75,7 +78,7 @@ def in_torch(model: "CalibratedModel", device: str | None = None) -> Runtime:
         raise UserError(f"torch cannot use the device {device} ({str(error).splitlines()[0]})") from error
     place = next(model.buffers(), torch.empty(0)).device
 
-    def on_arrays(method: Callable[..., Any]) -> Callable[..., Sequence[np.ndarray]]:
+    def on_arrays(method: Callable[..., Any]) -> Function:
         def call(*arrays: np.ndarray) -> Sequence[np.ndarray]:
             with torch.inference_mode(), torch.autocast("cpu", enabled=False):
                 results = method(*(torch.from_numpy(array).to(place) for array in arrays))
@@ -109,18 +112,37 @@ def open_session(graph: bytes, threads: int = 0) -> Any:
         raise UserError(f"onnxruntime refuses its graph ({str(error).strip().splitlines()[0]})") from error
 
 
-def _current_sessions(folder: Path) -> list[Any]:
-    """Open a folder's graphs, unless they are absent or its config or weights have been changed since their export."""
-    paths = [folder / READ_GRAPH, folder / POOL_GRAPH]
-    if not all(path.is_file() for path in paths) or not importlib.util.find_spec("onnxruntime"):
-        return []
+def _through_graphs(folder: Path, config: FolderConfig, threads: int) -> Runtime | None:
+    """Run a folder's graphs, unless they are absent or its config or weights have been changed since their export."""
+    if not (folder / READ_GRAPH).is_file() or not importlib.util.find_spec("onnxruntime"):
+        return None
+    open_graph = functools.partial(_open_graph, folder, folder_digest(folder))
+    read, summarise = open_graph(READ_GRAPH), open_graph(POOL_GRAPH)
+    if not (read and summarise):
+        return None
+    read_in_int8 = _opened_on_first_use(lambda: open_graph(INT8_READ_GRAPH) or read)
+    return Runtime(config.targets, config.calibration, config.window_s, read, summarise, 1, threads, read_in_int8)
+
+
+def _open_graph(folder: Path, digest: str, name: str) -> Function | None:
+    """Open one of a folder's graphs, if it is there and was made from the model with that digest."""
+    if not (folder / name).is_file():
+        return None
     # Whole windows are shared among the cores. That is faster than sharing each of a window's small layers.
     with reading_config(folder, "room"):
-        sessions = [open_session(path.read_bytes(), threads=1) for path in paths]
-    made_from = {session.get_modelmeta().custom_metadata_map.get(MADE_FROM) for session in sessions}
-    return sessions if made_from == {folder_digest(folder)} else []
-
-
-def _as_function(session: Any) -> Callable[..., Sequence[np.ndarray]]:
+        session = open_session((folder / name).read_bytes(), threads=1)
+    if session.get_modelmeta().custom_metadata_map.get(MADE_FROM) != digest:
+        return None
     names = [each.name for each in session.get_inputs()]
     return lambda *arrays: session.run(None, dict(zip(names, arrays, strict=True)))
+
+
+def _opened_on_first_use(open_function: Callable[[], Function]) -> Function:
+    lock, open_once = threading.Lock(), functools.cache(open_function)
+
+    def call(*arrays: np.ndarray) -> Sequence[np.ndarray]:
+        with lock:
+            function = open_once()
+        return function(*arrays)
+
+    return call
