@@ -364,6 +364,10 @@ def test_only_what_follows_the_first_minute_is_read_in_int8_and_the_whole_stays_
         )
 
 
+def test_a_graph_keeps_no_memory_for_each_length_of_recording():
+    assert not open_session((BUNDLED / POOL_GRAPH).read_bytes()).get_session_options().enable_mem_pattern
+
+
 def test_graphs_are_passed_over_once_their_folder_has_been_edited(tmp_path):
     folder = shutil.copytree(BUNDLED, tmp_path / "edited")
     config = json.loads((folder / "config.json").read_text())

@@ -81,7 +81,8 @@ def _estimate(options: argparse.Namespace, files: SpooledPaths, table: EstimateT
         if options.csv is True:
             show = partial(_print_csv, [row.values() for row in rows_of(estimate)])
         draw = partial(_draw, estimate, model.targets, options.plot) if options.plot and is_ok else None
-        return Answer(json_object(estimate, model.targets), show, draw, partial(keep, estimate))
+        fields = json_object(estimate, model.targets) if options.json else vars(estimate)
+        return Answer(fields, show, draw, partial(keep, estimate))
 
     def keep(estimate: Estimate) -> None:
         if table:

@@ -103,9 +103,8 @@ def open_session(graph: bytes, threads: int = 0) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    # In the order in which they were written, most steps find their input still in the cache.
-    options.execution_order = onnxruntime.ExecutionOrder.PRIORITY_BASED
-    options.enable_mem_pattern = False  # It plans anew for each length of input, and keeps every plan.
+    # onnxruntime would keep a plan for each length of input, which adds up to hundreds of megabytes over a corpus.
+    options.enable_mem_pattern = False
     try:
         return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no narrower base.

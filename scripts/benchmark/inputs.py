@@ -58,18 +58,13 @@ class Inputs:
                 container.mux(packet)
 
     def hundred(self, path: Path) -> None:
-        """Write a folder of utterances of 3 to 10 s."""
-        path.mkdir()
-        rng = np.random.default_rng(0)
-        for number, samples in enumerate(rng.integers(3 * SAMPLE_RATE_HZ, 10 * SAMPLE_RATE_HZ, 100)):
-            start = rng.integers(len(self._talk) - samples)
-            soundfile.write(path / f"{number:02}.flac", self._talk[start : start + samples], SAMPLE_RATE_HZ)
+        self._write_utterances(path, 100)
 
     def thousand(self, path: Path) -> None:
-        self._link(path, [*self["hundred"].iterdir()], 1000)
+        self._write_utterances(path, 1000)
 
     def twenty_thousand(self, path: Path) -> None:
-        self._link(path, [*self["hundred"].iterdir()], 20_000)
+        self._write_utterances(path, 20_000)
 
     def classes_csv(self, path: Path) -> None:
         files = enumerate(sorted(self["hundred"].iterdir())[:20])
@@ -98,13 +93,13 @@ class Inputs:
         soundfile.write(path, decode_bytes(coded, _FULL_RATE_HZ, "ogg")[0], _FULL_RATE_HZ)
 
     def references(self, path: Path) -> None:
-        self._link(path, [self["reference.flac"]], 50)
+        self._link(path, self["reference.flac"], 50)
 
     def degraded(self, path: Path) -> None:
-        self._link(path, [self["degraded.flac"]], 50)
+        self._link(path, self["degraded.flac"], 50)
 
     def one_reference(self, path: Path) -> None:
-        self._link(path, [self["reference.flac"]], 1)
+        self._link(path, self["reference.flac"], 1)
 
     def small_corpus(self, path: Path) -> None:
         """Write manifests of a few of the corpus's rooms with a known volume, and a few speakers, in each split."""
@@ -141,9 +136,17 @@ class Inputs:
             while (left := seconds * SAMPLE_RATE_HZ - file.frames) > 0:
                 file.write(self._talk[:left])
 
-    def _link(self, folder: Path, files: list[Path], count: int) -> None:
+    def _write_utterances(self, folder: Path, count: int) -> None:
+        """Write files of 3 to 10 s. As in a real corpus, few have the same length."""
         folder.mkdir()
-        for number, file in zip(range(count), itertools.cycle(sorted(files))):
+        rng = np.random.default_rng(0)
+        for number, samples in enumerate(rng.integers(3 * SAMPLE_RATE_HZ, 10 * SAMPLE_RATE_HZ, count)):
+            start = rng.integers(len(self._talk) - samples)
+            soundfile.write(folder / f"{number:05}.flac", self._talk[start : start + samples], SAMPLE_RATE_HZ)
+
+    def _link(self, folder: Path, file: Path, count: int) -> None:
+        folder.mkdir()
+        for number in range(count):
             os.link(file, folder / f"{number:05}{file.suffix}")
 
 
