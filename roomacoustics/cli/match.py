@@ -12,7 +12,6 @@ from roomacoustics.console import print_table, say
 from roomacoustics.errors import AudioError
 from roomacoustics.files import rounded
 from roomacoustics.matching import Match, match
-from roomacoustics.memory import keep_freed_memory
 from roomacoustics.sealing import require_replaceable
 from roomacoustics.targets import BAND_RT60, C50, DRR, RT60
 
@@ -22,7 +21,6 @@ _SHOWN = (RT60, *BAND_RT60.values(), C50, DRR)
 def run(arguments: Sequence[str]) -> int:
     options = _parse(arguments)
     require_replaceable(options.out)
-    keep_freed_memory()
     try:
         dry = Recording(options.apply) if options.apply else None
         matched = match(
