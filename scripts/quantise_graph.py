@@ -22,8 +22,8 @@ _MIN_CHANNELS = 16
 class Clips(quantization.CalibrationDataReader):
     """The clips whose largest activations set the range of each layer."""
 
-    def __init__(self, folder: Path) -> None:
-        self._paths = iter(find_audio(folder))
+    def __init__(self, paths: list[Path]) -> None:
+        self._paths = iter(paths)
 
     def get_next(self) -> dict[str, np.ndarray] | None:
         if (path := next(self._paths, None)) is None:
@@ -44,15 +44,20 @@ def layers_to_quantise(graph: onnx.GraphProto) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path, help="the folder of an Estimator that was exported with --onnx")
-    parser.add_argument("clips", type=Path, help="a few hundred training clips, from `roomacoustics data render`")
+    parser.add_argument(
+        "clips", type=Path, help="a few hundred training clips of up to 10 s, from `roomacoustics data render`"
+    )
     options = parser.parse_args()
     logging.disable(logging.WARNING)  # onnxruntime advises a step of optimisation that the exporter has taken already.
-    source = options.model / READ_GRAPH
+    if not (source := options.model / READ_GRAPH).is_file():
+        parser.error(f"{source} is missing; export the model with --onnx")
+    if not (paths := find_audio(options.clips)):
+        parser.error(f"{options.clips} holds no clips")
     with tempfile.TemporaryDirectory() as scratch:
         quantization.quantize_static(
             source,
             quantised := Path(scratch, INT8_READ_GRAPH),
-            Clips(options.clips),
+            Clips(paths),
             quantization.QuantFormat.QOperator,
             per_channel=True,
             activation_type=quantization.QuantType.QUInt8,

@@ -364,6 +364,12 @@ def test_only_what_follows_the_first_minute_is_read_in_int8_and_the_whole_stays_
         )
 
 
+def test_a_damaged_graph_in_int8_is_passed_over(tmp_path):
+    folder = shutil.copytree(BUNDLED, tmp_path / "damaged")
+    (folder / INT8_READ_GRAPH).write_bytes(b"cut off")
+    assert estimate(np.tile(TALK, 12), RATE, model=folder).rt60_s.value == pytest.approx(0.6, rel=0.25)
+
+
 def test_a_graph_keeps_no_memory_for_each_length_of_recording():
     assert not open_session((BUNDLED / POOL_GRAPH).read_bytes()).get_session_options().enable_mem_pattern
 

@@ -131,6 +131,8 @@ def test_a_list_that_is_none_is_refused_in_one_line(cli):
     Path("empty.txt").write_text("\n")
     cli("estimate", NAMES[0], "--csv", "rooms.csv")
     causes = {NAMES[0]: "not text", "empty.txt": "no paths", "absent.txt": "No such file", "rooms.csv": "is a table"}
+    Path("metadata.csv").write_text(f"id;file_name\n1;{NAMES[0]}\n")
+    causes["metadata.csv"] = "is a table"
     for name, cause in causes.items():
         assert cause in cli("estimate", "--files-from", name, check=False).refusal()
     assert "--csv FILE.csv" in cli("estimate", "corpus", "--resume", check=False).refusal(2)
@@ -284,9 +286,11 @@ def test_python_takes_a_folder_a_batch_or_a_stream_of_any_forms(times_s):
 
 
 def test_an_empty_cell_or_a_pair_of_samples_and_rate_is_told_what_it_is():
-    none, nan, pair = estimate_many([None, np.nan, soundfile.read(NAMES[0])])
-    assert (none.status, nan.status) == ("missing", "missing")
-    assert "`array` and `sampling_rate`" in pair.message
+    import pandas
+
+    assert {each.status for each in estimate_many([None, np.nan, pandas.NA])} == {"missing"}
+    for result in estimate_many([(TALKS[0], RATE), (np.int64(RATE), TALKS[0])]):
+        assert "`array` and `sampling_rate`" in result.message
 
 
 def test_what_cannot_be_read_gets_a_status_and_a_row_of_the_same_types():

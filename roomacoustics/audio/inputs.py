@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,9 +53,11 @@ def as_input(source: Any, sample_rate_hz: int | None = None) -> Input:
             source = source.read()
         except OSError as error:
             raise AudioError(f"{file or 'the recording'} cannot be read ({error})") from error
-    if source is None or isinstance(source, float):  # pandas reads an empty cell as NaN.
-        raise AudioError(f"{source} is not a recording", "missing")
-    if isinstance(source, tuple) and len(source) == 2 and hasattr(source[0], "shape") and isinstance(source[1], int):
+    if (
+        isinstance(source, tuple)
+        and len(source) == 2
+        and isinstance(source[0], Integral) != isinstance(source[1], Integral)
+    ):
         raise AudioError("give the samples and their rate as a dict, with the keys `array` and `sampling_rate`")
     if not isinstance(source, str | os.PathLike | bytes | bytearray | memoryview):
         return _from_array(source, sample_rate_hz, file)
@@ -81,10 +84,12 @@ def _from_array(array: Any, sample_rate_hz: int | None, file: str | None) -> Inp
         samples = np.asarray(array)
     except ValueError:
         raise AudioError(f"the array has rows of different lengths; {_BATCH_REMEDY}") from None
-    if samples.ndim > 2 or (samples.ndim and samples.dtype.kind in "OSU"):
+    if not samples.ndim:  # An empty cell of a table comes as None, NaN or pandas' NA.
+        raise AudioError(f"{array} is not a recording", "missing")
+    if samples.ndim > 2 or samples.dtype.kind in "OSU":
         raise AudioError(f"one recording is an array of numbers with one or two dimensions; {_BATCH_REMEDY}")
     has_rate = isinstance(sample_rate_hz, int | float | np.number)
-    if sample_rate_hz is None or not has_rate or not samples.ndim or samples.dtype.kind not in "fi":
+    if sample_rate_hz is None or not has_rate or samples.dtype.kind not in "fi":
         raise AudioError("an array needs its sample_rate, one or two dimensions, and float or signed samples")
     rows = np.atleast_2d(samples)
     channels = rows.T if len(rows) > rows.shape[1] else rows

@@ -18,7 +18,7 @@ STANDARD_INPUT = Path("-")
 # A line ends as on any system, or with the NUL of `find -print0`.
 _LINE_END = re.compile(r"[\r\n\0]")
 _CHUNK_BYTES = 2**16
-_TABLE_HEADER = re.compile(r'"?(file|path)"?[,;\t]', re.IGNORECASE)
+_TABLE_HEADER = re.compile(r'(?i)(?=.*[,;\t])(.*[,;\t])?"?(file|path|file_?name)"?([,;\t]|$)')
 _QUOTED = re.compile(r"""(["'])(.*)\1""")
 _NOT_IN_NAMES = re.compile(r"[\x01-\x08\x0e-\x19]")
 
@@ -26,6 +26,14 @@ _NOT_IN_NAMES = re.compile(r"[\x01-\x08\x0e-\x19]")
 def read_list(source: Path) -> Iterator[Path]:
     """Yield the paths that a file, or standard input, gives one to a line."""
     name = "standard input" if source == STANDARD_INPUT else source
+    for number, line in enumerate(_lines(source, name)):
+        if number == 0 and _TABLE_HEADER.match(line) and not os.path.lexists(line):
+            raise UserError(f"{name}: is a table; give only its column of paths, without the heading")
+        if path := _path_of(line):
+            yield Path(path)
+
+
+def _lines(source: Path, name: object) -> Iterator[str]:
     with nullcontext(sys.stdin.buffer) if source == STANDARD_INPUT else source.open("rb") as file:
         first = file.read(_CHUNK_BYTES)
         # A name that is not UTF-8 keeps its bytes, as it does on a command line.
@@ -36,9 +44,7 @@ def read_list(source: Path) -> Iterator[Path]:
             *lines, unfinished = _LINE_END.split(unfinished + text)
             if _NOT_IN_NAMES.search(text) or len(unfinished) > _CHUNK_BYTES:
                 raise UserError(f"{name}: not text; give a list of paths, one to a line, and not the audio itself")
-            if any(_TABLE_HEADER.match(line) and not os.path.lexists(line) for line in lines):
-                raise UserError(f"{name}: is a table; give only its column of paths, without the heading")
-            yield from (Path(path) for path in map(_path_of, lines) if path)
+            yield from lines
 
 
 def _path_of(line: str) -> str:

@@ -117,7 +117,7 @@ class ReverberationFeatures(nn.Module):
         maps = [long_levels - long_means, short_levels - short_levels.mean(2, keepdim=True)]
         echoes = self._echoes(audio)
         if self.maps > 2:
-            # A graph's log10 is a log and a division, and there are fewer bands to divide than bins.
+            # Dividing by ln 10 is less work once the bins have been merged into bands.
             geometric_levels = self._in_long_bands(long_power.log()) / math.log(10)
             # Harmonics put a band's geometric mean under its arithmetic mean. Noise does so by about 0.15.
             harmonics = 3 * (long_levels - geometric_levels - 0.15)

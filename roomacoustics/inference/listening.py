@@ -14,8 +14,8 @@ from roomacoustics.threads import in_threads
 
 MIN_RECORDING_S = 1.0
 _MOMENTS = 32
-_EXACT_SAMPLES = 60 * SAMPLE_RATE_HZ
-"""This much sound is read in float32. Only beyond it are there enough windows to average out the errors of int8."""
+_FLOAT32_SAMPLES = 60 * SAMPLE_RATE_HZ
+"""This much sound is read in float32. int8 shifts a single window far more than it shifts the mean of many."""
 Use = Literal["whole", "timeline", "both"]
 
 
@@ -77,7 +77,7 @@ class Listening:
     def _read(self, batch: list[Window], _: Callable[[], None]) -> tuple[list[Window], np.ndarray]:
         shares = np.array([[window.share] for window in batch], np.float32)
         model = self._model
-        read = model.read_in_int8 if model.read_in_int8 and batch[0].start >= _EXACT_SAMPLES else model.read
+        read = model.read_in_int8 if model.read_in_int8 and batch[0].start >= _FLOAT32_SAMPLES else model.read
         return batch, read(np.stack([window.audio for window in batch]), shares)[0]
 
 

@@ -6,6 +6,7 @@ import importlib.util
 import os
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -44,7 +45,7 @@ class Runtime:
     threads: int = 1
     """This many batches of one recording are read at a time."""
     read_in_int8: Function | None = None
-    """A faster `read`. It may shift one window's RT60 by a few percent, which averages out in a long recording."""
+    """A faster and rougher `read`, for long recordings. Without a usable graph in int8, it does what `read` does."""
 
 
 def open_model(folder: str | os.PathLike[str] = "bundled", device: str = "cpu", threads: int | None = None) -> Runtime:
@@ -119,8 +120,15 @@ def _through_graphs(folder: Path, config: FolderConfig, threads: int) -> Runtime
     read, summarise = open_graph(READ_GRAPH), open_graph(POOL_GRAPH)
     if not (read and summarise):
         return None
-    read_in_int8 = _opened_on_first_use(lambda: open_graph(INT8_READ_GRAPH) or read)
-    return Runtime(config.targets, config.calibration, config.window_s, read, summarise, 1, threads, read_in_int8)
+
+    def open_in_int8() -> Function:
+        with suppress(UserError):  # It only saves time, so a damaged one need not stop a long run.
+            return open_graph(INT8_READ_GRAPH) or read
+        return read
+
+    about = (config.targets, config.calibration, config.window_s)
+    in_int8 = _opened_on_first_use(open_in_int8)
+    return Runtime(*about, read, summarise, windows_per_batch=1, threads=threads, read_in_int8=in_int8)
 
 
 def _open_graph(folder: Path, digest: str, name: str) -> Function | None:
@@ -137,6 +145,7 @@ def _open_graph(folder: Path, digest: str, name: str) -> Function | None:
 
 
 def _opened_on_first_use(open_function: Callable[[], Function]) -> Function:
+    """Put off opening a graph, so that a short recording does not wait for one that it never needs."""
     lock, open_once = threading.Lock(), functools.cache(open_function)
 
     def call(*arrays: np.ndarray) -> Sequence[np.ndarray]:
