@@ -76,8 +76,7 @@ class Listening:
 
     def _read(self, batch: list[Window], _: Callable[[], None]) -> tuple[list[Window], np.ndarray]:
         shares = np.array([[window.share] for window in batch], np.float32)
-        model = self._model
-        read = model.read_in_int8 if model.read_in_int8 and batch[0].start >= _FLOAT32_SAMPLES else model.read
+        read = self._model.read if batch[0].start < _FLOAT32_SAMPLES else self._model.read_in_int8
         return batch, read(np.stack([window.audio for window in batch]), shares)[0]
 
 

@@ -39,13 +39,13 @@ class Runtime:
     window_s: float
     read: Callable[[np.ndarray, np.ndarray], Sequence[np.ndarray]]
     """`CalibratedModel.read`, whose one result is the first item."""
+    read_in_int8: Function
+    """A faster and rougher `read`, for long recordings. Without a usable graph in int8, it does what `read` does."""
     summarise: Callable[[np.ndarray], Sequence[np.ndarray]]
     """`CalibratedModel.summarise`."""
     windows_per_batch: int
     threads: int = 1
     """This many batches of one recording are read at a time."""
-    read_in_int8: Function | None = None
-    """A faster and rougher `read`, for long recordings. Without a usable graph in int8, it does what `read` does."""
 
 
 def open_model(folder: str | os.PathLike[str] = "bundled", device: str = "cpu", threads: int | None = None) -> Runtime:
@@ -88,9 +88,8 @@ def in_torch(model: "CalibratedModel", device: str | None = None) -> Runtime:
         return call
 
     batch = _WINDOWS_PER_BATCH_ON_CPU if place.type == "cpu" else _WINDOWS_PER_BATCH_ON_GPU
-    return Runtime(
-        model.targets, model.calibration, model.window_s, on_arrays(model.read), on_arrays(model.summarise), batch
-    )
+    read = on_arrays(model.read)
+    return Runtime(model.targets, model.calibration, model.window_s, read, read, on_arrays(model.summarise), batch)
 
 
 def folder_digest(folder: Path) -> str:
@@ -120,15 +119,8 @@ def _through_graphs(folder: Path, config: FolderConfig, threads: int) -> Runtime
     read, summarise = open_graph(READ_GRAPH), open_graph(POOL_GRAPH)
     if not (read and summarise):
         return None
-
-    def open_in_int8() -> Function:
-        with suppress(UserError):  # It only saves time, so a damaged one need not stop a long run.
-            return open_graph(INT8_READ_GRAPH) or read
-        return read
-
     about = (config.targets, config.calibration, config.window_s)
-    in_int8 = _opened_on_first_use(open_in_int8)
-    return Runtime(*about, read, summarise, windows_per_batch=1, threads=threads, read_in_int8=in_int8)
+    return Runtime(*about, read, _read_in_int8(open_graph, read), summarise, windows_per_batch=1, threads=threads)
 
 
 def _open_graph(folder: Path, digest: str, name: str) -> Function | None:
@@ -144,9 +136,15 @@ def _open_graph(folder: Path, digest: str, name: str) -> Function | None:
     return lambda *arrays: session.run(None, dict(zip(names, arrays, strict=True)))
 
 
-def _opened_on_first_use(open_function: Callable[[], Function]) -> Function:
-    """Put off opening a graph, so that a short recording does not wait for one that it never needs."""
-    lock, open_once = threading.Lock(), functools.cache(open_function)
+def _read_in_int8(open_graph: Callable[[str], Function | None], read: Function) -> Function:
+    """Open the graph in int8 on first use, so that a short recording does not wait for it."""
+    lock = threading.Lock()
+
+    @functools.cache
+    def open_once() -> Function:
+        with suppress(UserError):  # It only saves time, so a damaged one need not stop a long run.
+            return open_graph(INT8_READ_GRAPH) or read
+        return read
 
     def call(*arrays: np.ndarray) -> Sequence[np.ndarray]:
         with lock:
