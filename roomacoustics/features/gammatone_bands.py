@@ -7,7 +7,7 @@ import torch
 from nnAudio.librosa_functions import get_gammatone
 from torch import Tensor
 
-_NEGLIGIBLE_WEIGHT = 1e-14  # Smaller weights would make subnormal products, which are slow.
+NEGLIGIBLE_WEIGHT = 1e-14  # Smaller weights would make subnormal products, which are slow.
 
 
 def band_power_weights(rate_hz: int, fft_samples: int, bands: int, min_hz: float, max_hz: float) -> Tensor:
@@ -17,7 +17,7 @@ def band_power_weights(rate_hz: int, fft_samples: int, bands: int, min_hz: float
     """
     weights = band_gains(rate_hz, fft_samples, bands, min_hz, max_hz) ** 2
     weights /= weights.sum(1, keepdim=True)
-    return weights.where(weights >= _NEGLIGIBLE_WEIGHT, 0).float()
+    return weights.where(weights >= NEGLIGIBLE_WEIGHT, 0).float()
 
 
 def band_gains(rate_hz: int, fft_samples: int, bands: int, min_hz: float, max_hz: float) -> Tensor:

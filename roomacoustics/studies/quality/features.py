@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from roomacoustics.features.gammatone_bands import band_gains
+from roomacoustics.features.gammatone_bands import NEGLIGIBLE_WEIGHT, band_gains
 from roomacoustics.features.spectra import squared_spectrum
 from roomacoustics.studies.quality import RATE_HZ
 
@@ -32,8 +32,7 @@ class BandPowers(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         gains = band_gains(RATE_HZ, _WINDOW, BANDS, _LOWEST_HZ, RATE_HZ / 2) ** 2
-        # Tiny gains are set to zero, because subnormal numbers are slow.
-        weights = torch.cat([gains.where(gains > 1e-14, 0), torch.ones_like(gains[:1])])
+        weights = torch.cat([gains.where(gains > NEGLIGIBLE_WEIGHT, 0), torch.ones_like(gains[:1])])
         self.register_buffer("window", torch.hann_window(_WINDOW, periodic=False), False)
         self.register_buffer("weights", (2 * weights / _WINDOW**2).T.float().contiguous(), False)
 
