@@ -103,7 +103,7 @@ _COLUMN_UNITS |= {unit: unit for unit in ("m", "cm", "mm", "s", "ms")}
 _RESERVED_NAMES = re.compile(
     r"architecture|chain|channels?|checkpoint.*|clips?|clip_s|clips_seen|cost|data_recipe|end_s|file|format_version"
     r"|loss|message|noise|others|path|predictions.*|recordings|response|rooms?|seconds|sound|speaker|split|start_s"
-    r"|fold|folds|seeds|reasons|speech_share|status|targets|timeline|tracks?|version"
+    r"|condition|fold|folds|mixed_snr_db|name|seeds|reasons|speech_share|status|targets|timeline|tracks?|version"
 )
 
 

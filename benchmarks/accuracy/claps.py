@@ -12,7 +12,7 @@ from roomacoustics.audio import SAMPLE_RATE_HZ as RATE
 from roomacoustics.audio.encoding import decode_bytes, encode
 from roomacoustics.corpora.manifest import NOISE, RESPONSES, SPEECH, SPLITS, read_entries
 from roomacoustics.corpora.signals import read_recording, read_response
-from roomacoustics.data.effects import processing
+from roomacoustics.data.effects import processing, suppressors
 
 LIMITS_S = {"conference": 0.6, "open-office": 0.5}
 STEADY_NOISES = ("steady_hvac_hum", "machine")
@@ -46,9 +46,9 @@ MAKES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     ),
     "compressor": lambda x: processing.compress(x, -between(26, 48), between(2, 8), between(5, 80)),
     "dynaudnorm": lambda x: ffmpeg(x, "dynaudnorm", f=round(between(30, 500)), g=5, m=between(4, 30)),
-    "WebRTC": lambda x: processing.webrtc(x, int(rng.integers(1, 5)), controls_gain=False),
-    "WebRTC with gain": lambda x: processing.webrtc(x, int(rng.integers(5)), controls_gain=True),
-    "RNNoise": processing.rnnoise,
+    "WebRTC": lambda x: suppressors.webrtc(x, int(rng.integers(1, 5)), controls_gain=False),
+    "WebRTC with gain": lambda x: suppressors.webrtc(x, int(rng.integers(5)), controls_gain=True),
+    "RNNoise": suppressors.rnnoise,
     "afftdn": lambda x: ffmpeg(x, "afftdn", nr=between(10, 30), nf=max(noise_db(x) + between(1, 15), -80)),
     "subtraction": lambda x: processing.subtract_noise(x, 512, 0.2, between(1, 3), 1, 1, -between(10, 30), (1, 1)),
     "gate": lambda x: processing.gate(x, noise_db(x) + between(6, 20), -between(12, 120), 5, between(10, 100), 20),

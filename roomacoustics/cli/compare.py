@@ -9,7 +9,7 @@ from pathlib import Path
 
 from roomacoustics.cli.common.options import OptionParser
 from roomacoustics.errors import require
-from roomacoustics.evaluation.repeats import chosen_on_validation, pooled, read_settings
+from roomacoustics.evaluation.repeats import chosen_on_validation, named_rows, read_settings
 from roomacoustics.evaluation.scorings import is_other_tool_without
 from roomacoustics.reports.runs.comparison import LATEX, MARKDOWN, PAGE, compare, write_comparison
 from roomacoustics.studies.sweep.report import TRIALS
@@ -32,6 +32,8 @@ def run(arguments: Sequence[str]) -> int:
     parser.add_argument("--out", type=Path, metavar="FOLDER", help="a new folder; by default ./comparison")
     parser.add_argument("--apart", action="store_true", help="give each run its own row, and pool none")
     parser.add_argument("--choose", metavar="TARGET", help="add a row of each fold's best setting on its validation")
+    parser.add_argument("--names", nargs="+", metavar="NAME", help="what to call the rows, in their order")
+    parser.add_argument("--label", default="tab", help="how each LaTeX label starts, as in tab:rt60-s")
     options = parser.parse_intermixed_args(arguments)
     require(not options.choose or options.split != "val", "--choose reports test scores; drop --split")
     if options.out:
@@ -46,7 +48,7 @@ def run(arguments: Sequence[str]) -> int:
         say(f"Passing over {', '.join(run.name for run in idle)}, for lack of {split} scores.")
         runs = [run for run in runs if run not in idle]
     settings = read_settings(runs, split, may_pool=not options.apart)
-    rows = dict(map(pooled, settings))
+    rows = named_rows(settings, options.names)
     if options.choose:
         rows[_CHOSEN], choices = chosen_on_validation(settings, options.choose)
         for fold, name in choices.items():
@@ -55,10 +57,10 @@ def run(arguments: Sequence[str]) -> int:
     for name, results in rows.items():
         scored = results.metrics["split"]
         require(options.split in (None, scored), f"{name}: holds {scored} scores; name its run, or drop --split")
-    for title, columns, body in (section.table for section in sections):
+    for title, columns, body in (section.table for section in sections.values()):
         print_table(title, columns, ([cell.replace(" (", "\n(") for cell in cells] for cells in body))
 
     folder = options.out or new_folder(Path(), "comparison")
-    write_comparison(folder, f"Comparison of {len(rows)} runs", sections)
+    write_comparison(folder, f"Comparison of {len(rows)} runs", sections, options.label)
     say(f"The report is {folder / PAGE}, and its tables are in {folder / MARKDOWN} and {folder / LATEX}")
     return 0

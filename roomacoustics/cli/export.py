@@ -25,15 +25,22 @@ def run(arguments: Sequence[str]) -> int:
     )
     parser.add_argument("out", type=Path, metavar="OUT", help="a new folder")
     parser.add_argument("--onnx", action="store_true", help=f"also write {MODEL_GRAPH}")
+    parser.add_argument(
+        "--reader_steps", type=int, default=0, metavar="N", help="train an estimator's mode readers for so many steps"
+    )
     options, settings = parse_with_settings(parser, arguments)
+    require(options.reader_steps >= 0, "--reader_steps must not be negative")
     require_empty_folder(options.out)
     if is_model_folder(options.checkpoint):
-        require(not settings, "a model folder keeps its settings and its calibration, so only --onnx has a use")
+        is_changed = settings or options.reader_steps
+        require(not is_changed, "a model folder keeps its settings and its calibration, so only --onnx has a use")
         summary = copy_folder(options.checkpoint, options.out, options.onnx)
     else:
         job = Job("export", [*settings, Setting("ckpt_path", options.checkpoint)])
         assert job.checkpoint
         say(f"Exporting {job.checkpoint}")
-        summary = export_checkpoint(job.model, job.datamodule, job.checkpoint, options.out, options.onnx)
+        summary = export_checkpoint(
+            job.model, job.datamodule, job.checkpoint, options.out, options.onnx, options.reader_steps
+        )
     print(f"{options.out}: {summary}")
     return 0

@@ -20,6 +20,7 @@ from roomacoustics.training.config.job import Job
 from roomacoustics.training.config.reading import Setting, last_value
 
 _DUMP_OPTIONS = {"skip_default": "skip_default", "skip_null": "skip_unset", "skip_unset": "skip_unset"}
+_RECORDINGS = "recordings"
 _OTHER_TOOL_OPTIONS = {
     "clips": "A folder that `data render` wrote, to score another tool on in place of a model.",
     "predictions": "That tool's answers: a CSV file with the column `path`, and one for each target.",
@@ -38,6 +39,8 @@ def run(command: Command, arguments: Sequence[str]) -> int:
         _fit(Job(command, settings))
     elif is_scoring and any(setting.key in _OTHER_TOOL_OPTIONS for setting in settings):
         _score_other_tool(command, settings, "json" in switches)
+    elif is_scoring and last_value(settings, _RECORDINGS):
+        _score_on_recordings(command, settings, "json" in switches)
     elif is_scoring:
         _score(Job(command, settings), "json" in switches)
     else:
@@ -57,6 +60,8 @@ def _print_help(command: Command, settings: list[Setting], topic: str, name: str
         parser.add_class_arguments(named.classes[section], section)
     elif command in commands.SPLIT_OF_COMMAND:
         parser.add_argument("--json", action="store_true", help="Print metrics.json in place of the tables.")
+        purpose = "Score real recordings: a CSV file with `path`, `room` and a column for each known quantity."
+        parser.add_argument(f"--{_RECORDINGS}", type=str, metavar="TABLE", help=purpose)
         for name, purpose in _OTHER_TOOL_OPTIONS.items():
             parser.add_argument(f"--{name}", type=str, help=purpose)
     parser.parse_args(["--help"] if section in ("help", "model", "data") else [f"--{topic}", *filter(None, [name])])
@@ -79,17 +84,28 @@ def _score(job: Job, as_json: bool) -> None:
         _show(report, job.recorder.folder, as_json)
 
 
+def _score_on_recordings(command: Command, settings: list[Setting], as_json: bool) -> None:
+    for setting in settings:
+        is_idle = setting.section == "data" and setting.key != "data.class_path" and not setting.config
+        require(not is_idle, f"--{setting.key} has no effect beside --{_RECORDINGS}, which are scored as they are")
+    job = Job(command, [setting for setting in settings if setting.key != _RECORDINGS])
+    assert job.origin
+    say(f"Scoring {job.origin.path}")
+    _show(*commands.score_on_recordings(job, Path(last_value(settings, _RECORDINGS))), as_json)
+
+
 def _score_other_tool(command: Command, settings: list[Setting], as_json: bool) -> None:
     clips, predictions = (last_value(settings, key) for key in _OTHER_TOOL_OPTIONS)
     require(clips and predictions, "--clips and --predictions go together")
     for setting in settings:
-        is_allowed = setting.section in (*_OTHER_TOOL_OPTIONS, "trainer", "wandb")
+        is_allowed = setting.section in (*_OTHER_TOOL_OPTIONS, "name", "trainer", "wandb")
         require(is_allowed, f"--{setting.key} has no effect beside --predictions; `data render` has chosen the clips")
-    report, split = room_report(score_predictions(Path(clips), Path(predictions))), commands.SPLIT_OF_COMMAND[command]
+    name, split = last_value(settings, "name"), commands.SPLIT_OF_COMMAND[command]
+    report = room_report(score_predictions(Path(clips), Path(predictions), name))
     other = "test" if command == "validate" else "validate"
     require(report.metrics["split"] == split, f"{clips} holds {report.metrics['split']} clips; give them to `{other}`")
     root = Path(last_value(settings, "trainer.default_root_dir") or runs.DEFAULT_ROOT)
-    folder = new_folder(runs.new_run(root, Path(predictions).stem), split)
+    folder = new_folder(runs.new_run(root, name or Path(predictions).stem), split)
     report.write(folder)
     _show(report, folder, as_json)
 

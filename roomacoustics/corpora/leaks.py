@@ -54,7 +54,7 @@ def training_marks(responses: Iterable[IdentifiedResponse]) -> set[str]:
     """Return the marks for a model's `trained_on`: a hash of each room's name, and each sound's fingerprints."""
     marks = set()
     for entry, identity in responses:
-        marks.update([_name_mark(entry.group), *(_SOUND + each for each in identity.own)])
+        marks.update([name_mark(entry.group), *(_SOUND + each for each in identity.own)])
     return marks
 
 
@@ -67,7 +67,7 @@ def known_by_sound(responses: Sequence[IdentifiedResponse], marks: Iterable[str]
 def known_by_name(responses: Sequence[IdentifiedResponse], marks: Iterable[str]) -> list[Entry]:
     """Return the rows whose room has a name that the marks record."""
     recorded = set(marks)
-    return [entry for entry, _ in responses if _name_mark(entry.group) in recorded]
+    return [entry for entry, _ in responses if name_mark(entry.group) in recorded]
 
 
 def copies(first: Sequence[IdentifiedResponse], second: Sequence[IdentifiedResponse]) -> list[tuple[Entry, Entry]]:
@@ -101,5 +101,6 @@ def rooms_in_two_splits(responses: Sequence[IdentifiedResponse]) -> Iterator[str
             )
 
 
-def _name_mark(name: str) -> str:
+def name_mark(name: str) -> str:
+    """Return the mark by which a model's `trained_on` knows a room of this name."""
     return _NAME + digest(room_key(name))[:16]

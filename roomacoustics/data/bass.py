@@ -10,7 +10,7 @@ import scipy.fft
 
 from roomacoustics.audio import SAMPLE_RATE_HZ, resample
 from roomacoustics.data.banks.shards import Signal, Stored, derived_bank
-from roomacoustics.data.sources import Room, Sources
+from roomacoustics.data.sources import VOLUME_SPREAD, Room, Sources
 from roomacoustics.estimator.ripple import BASS_RATE_HZ
 from roomacoustics.targets import DRR, RT60, VOLUME
 
@@ -19,6 +19,7 @@ _SIGNALS_PER_SHARD = 500
 _WINDOW_S = 4
 _LENGTHS_S = (1, 2, 4, 4, 4, 8, 8, 16, 16, 16, 32, 32, 32, 32, 56)
 _LEAD_IN_S = 2
+_TURNS_OF_A_STATED_VOLUME = 5
 # In simulated rooms of one RT60, the direct sound stands out more the larger they are. In measured rooms it does not,
 # since people stand farther apart there. These are its rises in dB for ten times the volume and the RT60.
 _DRR_RISE_WITH_VOLUME_DB, _DRR_RISE_WITH_RT60_DB = 5.4, -4.3
@@ -29,7 +30,8 @@ class BassClip(NamedTuple):
     """The clip at `BASS_RATE_HZ`, as (windows, samples)."""
     log_volume: float
     log_rt60: float
-    measured_room: str | None
+    volume_spread: float
+    """The volume's own uncertainty, as log10 of a factor. Only a typical volume has any."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class _Response:
     log_volume: float
     log_rt60: float
     drr_db: float
+    volume_spread: float
 
 
 class BassClips:
@@ -46,7 +49,7 @@ class BassClips:
     Args:
         sources: The training split's speech, noise and measured rooms.
         simulated: The simulated rooms.
-        measured_share: The share of clips from those measured rooms whose volume is known.
+        measured_share: The share of clips from measured rooms, of stated or else of typical volume.
     """
 
     def __init__(self, sources: Sources, simulated: Sequence[Room], measured_share: float) -> None:
@@ -56,14 +59,17 @@ class BassClips:
         self.voices = [*speech.values(), *(speech[name] for name in 2 * sources.dry_speakers)]
         noises = _bass(sources.noises, np.std)
         self.noises = [each for each in noises for _ in range(math.ceil(len(each) / (5 * _BANK_RATE_HZ)))]
-        self.simulated, self.measured = list(_responses(simulated).values()), list(_responses(sources.rooms).items())
+        self.simulated = _responses(simulated)
+        measured = _responses([room.with_typical_volume() for room in sources.rooms])
+        stated = [responses for responses in measured if not responses[0].volume_spread]
+        self.measured = measured + (_TURNS_OF_A_STATED_VOLUME - 1) * stated
         self.measured_share = measured_share if self.measured else 0
 
     def __getitem__(self, number: int) -> BassClip:
         rng = np.random.default_rng([3, number])
         seconds = _LENGTHS_S[number % len(_LENGTHS_S)]
         length = scipy.fft.next_fast_len((seconds + _LEAD_IN_S) * BASS_RATE_HZ, real=True)
-        room, response, stretch, reverberation_db = self._draw_room(rng)
+        response, stretch, reverberation_db = self._draw_room(rng)
         transfer, stretch = _spectrum(_farther_away(response.samples, reverberation_db), length, stretch)
         spectrum = self._speech(length, rng) * transfer * (SAMPLE_RATE_HZ / _BANK_RATE_HZ)
         frequencies_hz = np.linspace(0, BASS_RATE_HZ / 2, len(spectrum), dtype=np.float32)
@@ -74,20 +80,21 @@ class BassClips:
         clip = scipy.fft.irfft(spectrum, length)[-seconds * BASS_RATE_HZ :]
         # A room that is k times as long, wide and high has exactly the same modes, k times as slow.
         log_volume, log_rt60 = response.log_volume + 3 * math.log10(stretch), response.log_rt60 + math.log10(stretch)
-        return BassClip(clip.reshape(-1, min(seconds, _WINDOW_S) * BASS_RATE_HZ), log_volume, log_rt60, room)
+        windows = clip.reshape(-1, min(seconds, _WINDOW_S) * BASS_RATE_HZ)
+        return BassClip(windows, log_volume, log_rt60, response.volume_spread)
 
-    def _draw_room(self, rng: np.random.Generator) -> tuple[str | None, _Response, float, float]:
-        """Draw a measured room's name or None, a response, its stretch in time, and a gain for its reverberation."""
+    def _draw_room(self, rng: np.random.Generator) -> tuple[_Response, float, float]:
+        """Draw a response, its stretch in time, and a gain for its reverberation."""
         close_db = -rng.uniform(6, 22) if rng.random() < 0.04 else 0
         if rng.random() < self.measured_share:
-            room, responses = self.measured[rng.integers(len(self.measured))]
+            responses = self.measured[rng.integers(len(self.measured))]
             response = responses[rng.integers(len(responses))]
             farther_db = rng.uniform(-3, 3 + np.clip(response.drr_db, 0, 10))
-            return room, response, 1.3 ** rng.uniform(-1, 1), close_db + farther_db
+            return response, 1.3 ** rng.uniform(-1, 1), close_db + farther_db
         [response] = self.simulated[rng.integers(len(self.simulated))]
         farther_db = _DRR_RISE_WITH_VOLUME_DB * (response.log_volume - VOLUME.centre)
         farther_db += _DRR_RISE_WITH_RT60_DB * (response.log_rt60 - RT60.centre)
-        return None, response, 1.1 ** rng.uniform(-1, 1), close_db + rng.normal(farther_db, 2.5)
+        return response, 1.1 ** rng.uniform(-1, 1), close_db + rng.normal(farther_db, 2.5)
 
     def _speech(self, length: int, rng: np.random.Generator) -> np.ndarray:
         talkers = 1 if rng.random() < 0.75 else 3
@@ -140,17 +147,20 @@ def _excerpt(signals: Sequence[np.ndarray], length: int, rng: np.random.Generato
     return np.resize(np.concatenate([signal[start : start + length], signal[: min(start, length)]]), length)
 
 
-def _responses(rooms: Sequence[Room]) -> dict[str, list[_Response]]:
+def _responses(rooms: Sequence[Room]) -> list[list[_Response]]:
+    """Return, room by room, the responses that have a volume and an RT60."""
     known = [
-        (room.name, each.stored, math.log10(volume_m3), math.log10(rt60_s), each.labels[DRR.name] or 0)
+        (room.name, each, math.log10(volume_m3), math.log10(rt60_s))
         for room in rooms
         for each in room.responses
         if (volume_m3 := each.labels[VOLUME.name]) and (rt60_s := each.labels[RT60.name])
     ]
+    basses = _bass([each.stored for _, each, *_ in known], np.linalg.norm)
     responses: dict[str, list[_Response]] = {}
-    for (name, _, *labels), samples in zip(known, _bass([each[1] for each in known], np.linalg.norm), strict=True):
-        responses.setdefault(name, []).append(_Response(samples, *labels))
-    return responses
+    for (name, each, log_volume, log_rt60), samples in zip(known, basses, strict=True):
+        drr_db, spread = (each.labels.get(label) or 0.0 for label in (DRR.name, VOLUME_SPREAD))
+        responses.setdefault(name, []).append(_Response(samples, log_volume, log_rt60, drr_db, spread))
+    return list(responses.values())
 
 
 def _bass(signals: list[Stored], level_of: Callable[[np.ndarray], Any]) -> list[np.ndarray]:

@@ -10,6 +10,7 @@ from roomacoustics.corpora.manifest import MANIFESTS, read_corpus, read_entries
 from roomacoustics.data.augmentation import Augmentation
 from roomacoustics.data.banks.generated import Simulation
 from roomacoustics.data.clips import ClipDataset
+from roomacoustics.data.conditions import Condition
 from roomacoustics.data.effects.chain import Chain
 from roomacoustics.data.leaks import marks_of_rooms, refuse_rooms_in_two_splits, refuse_trained_rooms
 from roomacoustics.data.mixing import Clips, Ingredients, mix
@@ -56,13 +57,15 @@ class RoomDataModule(StreamDataModule):
             validation, and the others are for training. Speakers, noise and music keep their splits.
         folds: How many folds there are. By default there are five.
         typical_volumes: Train on the volume that is typical of a room's `room_kind` where none is stated. These are
-            model-labelled, so scored clips never get them, and `hold_out_volumes` does not hold them out.
+            model-labelled, so plain scored clips never get them, and `hold_out_volumes` does not hold them out.
         snr_while_talking: Set and label each clip's SNR over the turns in which someone talks or music plays, and not
             over the whole clip. Pauses under 1 s belong to a turn.
+        scored_condition: What validation and test clips are put through, such as `pauses`, `echo` or `gated`.
+            `everyday` scores the rooms that have only a `room_kind`, against its model-labelled typical volume.
     """
 
     validation_settings = (
-        *("root", "clip_s", "noises", "snrs_db", "chain", "targets", "snr_while_talking"),
+        *("root", "clip_s", "noises", "snrs_db", "chain", "targets", "snr_while_talking", "scored_condition"),
         *("val_clips_per_room", "scored_clips", "scored_sound", "max_rt60_s", "fold", "folds"),
     )
     datasets: dict[str, ClipDataset]
@@ -94,6 +97,7 @@ class RoomDataModule(StreamDataModule):
         folds: int | None = None,
         typical_volumes: bool = False,
         snr_while_talking: bool = False,
+        scored_condition: Condition = "plain",
     ) -> None:
         given = locals()
         super().__init__(root, batch_size, clip_s, chain, workers, seed)

@@ -7,7 +7,7 @@ import functools
 import math
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, get_args
 
@@ -18,8 +18,9 @@ from roomacoustics.data.banks.shards import Stored
 from roomacoustics.data.effects.capture import Capture, draw_capture, draw_opus_capture, draw_span
 from roomacoustics.data.effects.echoes import draw_echo, echo_labels
 from roomacoustics.data.effects.masking import Masking, draw_masking
-from roomacoustics.data.effects.processing import draw_call_processors, draw_processors, nsnet2
+from roomacoustics.data.effects.processing import draw_processors
 from roomacoustics.data.effects.spec_augment import Deformation, draw_deformation
+from roomacoustics.data.effects.suppressors import draw_call_processors, nsnet2
 from roomacoustics.data.sources import Response, Room, Sources
 from roomacoustics.targets import SNR, Sound
 
@@ -87,6 +88,13 @@ class Plan:
     @property
     def summary(self) -> str:
         return f"{self.response.name}, speaker {self.speaker}, {self.noise} noise at {self.snr_db:g} dB"
+
+
+def with_distinct_echo(plan: Plan, rng: np.random.Generator) -> Plan:
+    response, echo = plan.response, draw_echo(rng)
+    labels = {name: response.labels.get(name) for name in ROOMS_OWN_LABELS}
+    labels |= echo_labels(response.stored.samples(), response.labels, echo)
+    return replace(plan, echo=echo, response=Response(f"{response.name} (echo)", response.stored, labels))
 
 
 @dataclass
@@ -251,10 +259,7 @@ class TrainingPlanner(Planner):
             return plan
         if not plan.is_dry:
             plan = self._moved(plan, rng, close_share=0.15, dry_share=0.19)
-        response, echo = plan.response, draw_echo(rng)
-        labels = {name: response.labels.get(name) for name in ROOMS_OWN_LABELS}
-        labels |= echo_labels(response.stored.samples(), response.labels, echo)
-        return replace(plan, echo=echo, response=Response(f"{response.name} (echo)", response.stored, labels))
+        return with_distinct_echo(plan, rng)
 
     def _with_neural_suppressor(self, plan: Plan, rng: np.random.Generator) -> Plan:
         shares, chance, capture = self.augmentation, rng.random(), plan.capture or Capture()
@@ -279,6 +284,7 @@ class EvaluationPlanner(Planner):
 
     clips_per_room: int
     sound: Sound = "speech"
+    change: Callable[[Plan], Plan] | None = None
 
     def __len__(self) -> int:
         return len(self.sources.rooms) * self.clips_per_room
@@ -289,7 +295,8 @@ class EvaluationPlanner(Planner):
         # The seed comes from the name, so a room's clips do not depend on which other rooms are scored.
         room_seed = zlib.crc32(room.name.encode())
         plan = self._plan(room, room_seed + turn, np.random.default_rng([room_seed, 1, turn]))
-        return self._with_music(plan) if self.sound == "music" else plan
+        plan = self._with_music(plan) if self.sound == "music" else plan
+        return self.change(plan) if self.change else plan
 
 
 def _take_share(number: int, share: float) -> tuple[bool, int]:

@@ -1,5 +1,6 @@
 """Planning the clips of each split from a data module's settings."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,9 @@ from roomacoustics.data.augmentation import Augmentation, close_rooms, with_vari
 from roomacoustics.data.banks.generated import PIECES, Simulation
 from roomacoustics.data.banks.shards import Stored
 from roomacoustics.data.clips import ClipDataset
+from roomacoustics.data.conditions import Condition, plan_under, rooms_under
 from roomacoustics.data.effects.chain import Chain
+from roomacoustics.data.effects.suppressors import missing_install
 from roomacoustics.data.labels import labelled_rooms
 from roomacoustics.data.plan import SYNTHETIC_ARTIST, EvaluationPlanner, NoiseKind, Planner, TrainingPlanner
 from roomacoustics.data.sources import (
@@ -20,7 +23,6 @@ from roomacoustics.data.sources import (
     Sources,
     built_in_sources,
     corpus_sources,
-    measured_rooms,
     music_sources,
     recordings_digest,
     simulated_rooms,
@@ -55,6 +57,7 @@ class ClipRecipe:
     fold: Fold | None
     typical_volumes: bool
     snr_while_talking: bool
+    scored_condition: Condition
 
     def __post_init__(self) -> None:
         counts = (self.clips_per_epoch, self.val_clips_per_room, self.test_clips_per_room)
@@ -69,6 +72,8 @@ class ClipRecipe:
             all(value is None or value > 0 for value in optional),
             "data.fixed_clips, scored_clips, scored_lengths_s and max_rt60_s must be positive",
         )
+        command = missing_install(self.scored_condition)
+        require(not command, f"data.scored_condition {self.scored_condition} needs another package; {command}")
 
     @property
     def room_kind(self) -> str:
@@ -84,15 +89,21 @@ class ClipRecipe:
         noises = self._available_noises(split, sources)
         if split == "train":
             return self._dataset(self._training_planner(sources, noises, targets), targets, self.clip_s)
-        rooms = self._short_enough(sources.rooms)
+        rooms = rooms_under(self.scored_condition, self._short_enough(sources.rooms))
+        require(rooms or self.scored_condition != "everyday", f"no {split} room has a room_kind in place of a volume")
         sources = replace(sources, rooms=self._require_rooms(labelled_rooms(self.root, rooms, targets), split, targets))
         if self.scored_sound == "music":
             sources = replace(sources, music=self._music(split, 0 if self.root else 1))
         count = self.val_clips_per_room if split == "val" else self.test_clips_per_room
         # The clips are shared among all rooms, whatever their labels, so that every model gets the same ones.
         count = math.ceil(self.scored_clips / len(rooms)) if self.scored_clips else count
-        planner = EvaluationPlanner(sources, noises, self.snrs_db, clips_per_room=count, sound=self.scored_sound)
-        return self._dataset(planner, targets, self.clip_s)
+        change = functools.partial(plan_under, self.scored_condition)
+        planner = EvaluationPlanner(
+            sources, noises, self.snrs_db, clips_per_room=count, sound=self.scored_sound, change=change
+        )
+        # Long pauses would lower a whole clip's SNR, which is not the one that `estimate` gives.
+        while_talking = self.snr_while_talking or self.scored_condition == "pauses"
+        return ClipDataset(planner, targets, self.clip_s, self.chain, while_talking)
 
     def music_clips(self, like: ClipDataset, split: str) -> ClipDataset | None:
         """Give a split's clips with music in place of speech, or None if it has no music."""
@@ -107,23 +118,12 @@ class ClipRecipe:
         """Give the same rooms in as many clips of another length."""
         return self._dataset(like.planner, like.targets, clip_s)
 
-    def known_volume_clips(self, like: ClipDataset, times: int, clips_per_room: int) -> ClipDataset | None:
-        """Give the rooms of known volume in training and in another split, with that split's speakers and noise."""
-        training = measured_rooms(self.root, "train", self.fold) if self.root else []
-        if not (rooms := labelled_rooms(self.root, training + like.planner.rooms, [VOLUME])):
+    def volume_clips(self, like: ClipDataset, rooms: list[Room], times: int, per_room: int) -> ClipDataset | None:
+        """Give clips of those of some rooms that have a volume, with the speakers and the noise of `like`."""
+        if not (known := labelled_rooms(self.root, rooms, [VOLUME])):
             return None
-        count = min(clips_per_room, self.val_clips_per_room)
-        return self._clips_like(like, replace(like.planner.sources, rooms=rooms), times, count=count)
-
-    def volume_clips(self, like: ClipDataset, split: str, times: int, clips_per_room: int) -> ClipDataset | None:
-        """Give a split's rooms with their stated or else typical volumes, and the speakers and noise of `like`.
-
-        They are for calibration. A typical volume has a spread above 0, and must not be reported as measured.
-        """
-        measured = measured_rooms(self.root, split, self.fold) if self.root else []
-        if not (rooms := labelled_rooms(self.root, [room.with_typical_volume() for room in measured], [VOLUME])):
-            return None
-        return self._clips_like(like, replace(like.planner.sources, rooms=rooms), times, count=clips_per_room)
+        count = min(per_room, self.val_clips_per_room)
+        return self._clips_like(like, replace(like.planner.sources, rooms=known), times, count=count)
 
     def recordings_digest(self, clips: ClipDataset, split: str) -> str | None:
         """Give a hash of the files that a split's clips are cut from, or None on the built-in corpus."""

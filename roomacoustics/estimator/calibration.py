@@ -24,9 +24,13 @@ class HalfWidth:
     """The number of rooms that the half width was fitted on."""
     short_exponent: float = 0.0
     """A recording that is k times shorter than a window has its half width multiplied by k to this power."""
+    below: float = 1.0
+    above: float = 1.0
+    """The interval reaches so many half widths under the estimate and over it. Only volume's is lopsided."""
 
     def __post_init__(self) -> None:
-        require(0 < self.speech < math.inf and 0 < self.music < math.inf, "a half width must be positive")
+        multiples = (self.speech, self.music, self.below, self.above)
+        require(all(0 < each < math.inf for each in multiples), "a half width must be positive")
         require(0 <= self.irreducible_share <= 1, "irreducible_share must be from 0 to 1")
         require(0 <= self.short_exponent <= 2, "short_exponent must be from 0 to 2")
 
@@ -67,8 +71,8 @@ class Calibration:
     """The least `level_change` that a window needs to count. A steadier level means noise or hum."""
     half_widths: dict[str, HalfWidth]
     volume_blend: VolumeBlend | None = None
-    reads_modes: bool = False
-    """Whether the blend takes the mode readers' volume for the whole recording, in place of each window's own."""
+    mode_readers_share: float = 0.0
+    """The mode readers' share in the log volume. The rest is the network's own, and any blend comes after that."""
     max_noise_probability: float = 0.05
     """A window counts as speech or music up to this. It is low because the network seldom expects noise alone."""
     sure_noise_probability: float = 0.05

@@ -1,7 +1,5 @@
 """A small network that tells a room's volume from its RT60 and the ripple that its modes leave in the bass."""
 
-import zlib
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -18,7 +16,7 @@ _TYPICAL_SLOPE = 1.4  # Log volume rises about this much faster than log RT60.
 
 
 class ModeReaders(nn.ModuleList):
-    """Several readers. Each has never heard one fold of the measured rooms, so that those can judge it."""
+    """Several readers that start from different weights. Their mean is steadier than any one of them."""
 
     def __init__(self, count: int) -> None:
         super().__init__(_ModeReader() for _ in range(count))
@@ -43,10 +41,6 @@ class ModeReaders(nn.ModuleList):
         )
         centres, spreads = torch.stack([reader(maps, context) for reader in self], 2).unbind(1)
         return VOLUME.centre + _TYPICAL_SLOPE * rt60s + centres, 0.05 + functional.softplus(spreads - 1)
-
-    def left_out_by(self, room: str) -> int:
-        """Tell which reader does not train on a measured room."""
-        return zlib.crc32(room.encode()) % len(self)
 
 
 class _ModeReader(nn.Module):

@@ -36,9 +36,10 @@ class CalibratedModel(StreamingModel):
         self.targets, self.windowing, self.calibrated_on = network.targets, windowing, calibrated_on
         self._columns = columns = Columns(self.targets)
         require(calibration.half_widths.keys() >= set(columns.names), "its calibration lacks one of its targets")
-        can_blend = VOLUME in columns and RT60 in columns
-        require(can_blend or not calibration.volume_blend, "it blends volume with an RT60 that it does not estimate")
-        require(getattr(network, "mode_readers", None) or not calibration.reads_modes, "it has no mode readers")
+        has_both = VOLUME in columns and RT60 in columns
+        require(has_both or not calibration.volume_blend, "it blends volume with an RT60 that it does not estimate")
+        has_readers = has_both and getattr(network, "mode_readers", None)
+        require(has_readers or not calibration.mode_readers_share, "it has no mode readers")
         self.eval()
 
     def read(self, windows: Tensor, shares: Tensor) -> Read:
@@ -47,7 +48,9 @@ class CalibratedModel(StreamingModel):
     def summarise(self, state: Tensor) -> Summary:
         sums = Sums.unpack(state, len(self.targets))
         centre, width = self.pool_on_scale(state)
-        low, high = centre - width, centre + width
+        half_widths = [self.calibration.half_widths[name] for name in self._columns.names]
+        low = centre - width * centre.new_tensor([each.below for each in half_widths])
+        high = centre + width * centre.new_tensor([each.above for each in half_widths])
         dry = sums.dry_windows / sums.source_windows.clamp_min(_TINY)
         # Noise may hide a room or the lack of one. While the voice may be dry, an interval reaches a dry voice's value.
         dry_values = centre.new_tensor([WITHOUT_A_ROOM.get(target.name, -math.inf) for target in self.targets])
@@ -62,19 +65,19 @@ class CalibratedModel(StreamingModel):
     def pool_on_scale(self, state: Tensor) -> tuple[Tensor, Tensor]:
         """Give each target's estimate and half the width of its interval, on the target's scale."""
         centre, width = self._pool_windows(state)
-        if not (self.calibration.reads_modes and (blend := self.calibration.volume_blend)):
+        calibration, columns = self.calibration, self._columns
+        if not (share := calibration.mode_readers_share):
             return centre, width
-        volume, spread = (each.mean(1, keepdim=True) for each in self.read_modes(state))
-        volume = blend.apply(self._columns.get(RT60, centre), volume)
+        rt60, ripple = columns.get(RT60, centre), Sums.unpack(state, len(self.targets)).ripple
+        readings = self.network.mode_readers(ripple, rt60, columns.get(RT60, width) / _NORMAL_HALF_WIDTH)
+        read_volume, spread = (each.mean(1, keepdim=True) for each in readings)
+        volume = share * read_volume + (1 - share) * columns.get(VOLUME, centre)
+        if calibration.volume_blend:
+            volume = calibration.volume_blend.apply(rt60, volume)
         # The readers know when they have no speech, so music needs no multiple of its own.
-        half_width = self.calibration.half_widths[VOLUME.name].speech * spread
-        return self._columns.replace(VOLUME, volume, centre), self._columns.replace(VOLUME, half_width, width)
-
-    def read_modes(self, state: Tensor) -> tuple[Tensor, Tensor]:
-        """Give each mode reader's log10 volume and its spread, as (batch, readers)."""
-        rt60, width = (self._columns.get(RT60, each) for each in self._pool_windows(state))
-        ripple = Sums.unpack(state, len(self.targets)).ripple
-        return self.network.mode_readers(ripple, rt60, width / _NORMAL_HALF_WIDTH)
+        read_width = calibration.half_widths[VOLUME.name].speech * spread
+        half_width = share * read_width + (1 - share) * columns.get(VOLUME, width)
+        return columns.replace(VOLUME, volume, centre), columns.replace(VOLUME, half_width, width)
 
     def _pool_windows(self, state: Tensor) -> tuple[Tensor, Tensor]:
         """Give the windows' mean, weighted by their confidence, and half the width of its interval."""

@@ -1,4 +1,4 @@
-"""The bundled model's network, which gives estimates and how far off each may be."""
+"""The base of the estimators' networks, which give estimates and how far off each may be."""
 
 from collections.abc import Sequence
 
@@ -6,12 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from roomacoustics.errors import require
-from roomacoustics.estimator.encoder import Encoder
-from roomacoustics.estimator.front_end import FrontEnd, ReverberationFeatures
+from roomacoustics.estimator.front_end import FrontEnd
 from roomacoustics.estimator.layers import TimeEncoder
 from roomacoustics.estimator.mode_readers import ModeReaders
 from roomacoustics.networks.room import FloatLinear, Prediction, RoomNetwork
-from roomacoustics.targets import BAND_RT60, C50, C80, DRR, RT60, SOUNDS, VOLUME, Target
+from roomacoustics.targets import SOUNDS, Target
 
 _LEAST_SPREAD = 0.02
 
@@ -64,23 +63,3 @@ class SpreadNetwork(RoomNetwork):
         return prediction._replace(
             centres=self.centres + self.scales * prediction.centres, spreads=self.scales * prediction.spreads
         )
-
-
-class EstimatorNetwork(SpreadNetwork):
-    """The network of the bundled model. `Estimator` explains the settings."""
-
-    default_targets = tuple(target.name for target in (VOLUME, RT60, C50, C80, DRR, *BAND_RT60.values()))
-
-    def __init__(
-        self,
-        channels: int = 48,
-        hidden: int = 160,
-        blocks: int = 4,
-        textures: bool = False,
-        tells_presence: bool = False,
-        mode_readers: int = 0,
-        targets: Sequence[str | Target] | None = None,
-    ) -> None:
-        front_end = ReverberationFeatures(textures)
-        body = Encoder(channels, hidden, blocks, front_end.maps, front_end.whole_features)
-        super().__init__(front_end, body, tells_presence, mode_readers, targets)

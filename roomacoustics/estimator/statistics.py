@@ -104,7 +104,7 @@ def read_windows(network: Any, calibration: Calibration, windowing: Windowing, w
 def _intervals(prediction: Prediction, calibration: Calibration, columns: Columns) -> tuple[Tensor, Tensor]:
     """Give each window's centres, and half the widths of their intervals."""
     centres, spreads = prediction.centres, prediction.spreads
-    if (blend := calibration.volume_blend) and not calibration.reads_modes:
+    if (blend := calibration.volume_blend) and not calibration.mode_readers_share:
         volumes = blend.apply(columns.get(RT60, centres), columns.get(VOLUME, centres))
         centres, spreads = columns.replace(VOLUME, volumes, centres), columns.replace(VOLUME, blend.spread, spreads)
     widths = [calibration.half_widths[name] for name in columns.names]

@@ -6,15 +6,17 @@ import numpy as np
 
 from roomacoustics.errors import UserError
 from roomacoustics.evaluation.bootstrap import Bootstrap, interval
-from roomacoustics.evaluation.results import CLIP_COLUMNS, Results
+from roomacoustics.evaluation.results import MIXED_SNR, Results
 from roomacoustics.targets import Target
 
 _RESAMPLES = 10_000
+_WHAT_A_CLIP_IS = ("room", "response", "speaker", "noise", MIXED_SNR)
 _CONDITIONS = {
     "split": "splits",
     "rooms": "kinds of room",
     "clip_s": "clip lengths",
     "sound": "sources",
+    "condition": "conditions",
     "chain": "capture chains",
     "data_recipe": "data recipes",
     "data_class": "data modules",
@@ -70,9 +72,9 @@ def _difference(first: Results, second: Results, target: Target | None) -> tuple
     """Return what differs between two scorings, as a plural noun, and the remedy."""
     for key, plural in _CONDITIONS.items():
         if (one := first.metrics.get(key)) != (other := second.metrics.get(key)) and (target or key != "fold"):
-            cause = f"{plural} ({one or 'not recorded'} and {other or 'not recorded'})"
+            cause = f"{plural} ({one or 'none named'} and {other or 'none named'})"
             return cause, _REMEDY_FOR_FOLDS if key == "fold" else _USUAL_REMEDY
-    if target and any(first.clips(target, column) != second.clips(target, column) for column in CLIP_COLUMNS):
+    if target and any(first.clips(target, column) != second.clips(target, column) for column in _WHAT_A_CLIP_IS):
         return "clips", _USUAL_REMEDY
     # Not every scoring has a hash of its recordings.
     if len({each.metrics.get("recordings") for each in (first, second)} - {None}) > 1:

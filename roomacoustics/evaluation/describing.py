@@ -14,7 +14,7 @@ from roomacoustics.networks.registry import stored_name
 from roomacoustics.version import __version__
 
 
-def describe_scoring(data: Any, split: str, clip_s: float) -> Row:
+def describe_scoring(data: Any, split: str, clip_s: float | None) -> Row:
     """Return the first entries of any model's metrics.json."""
     chain = getattr(data, "chain", None)
     return {
@@ -43,6 +43,8 @@ def describe_conditions(data: Any, split: str) -> Row:
         return {"rooms": "own", "data_class": stored_name(type(data))}
     recipe = data.recipe
     conditions = {"data_recipe": RECIPE_VERSION, "rooms": recipe.room_kind, "sound": recipe.scored_sound}
+    if recipe.scored_condition != "plain":
+        conditions["condition"] = recipe.scored_condition
     if recipe.fold:
         conditions |= {"fold": recipe.fold.number, "folds": recipe.fold.count}
     return conditions | {"recordings": recipe.recordings_digest(data.datasets[split], split)}

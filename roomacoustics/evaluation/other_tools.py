@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from roomacoustics.corpora.table import Row, column_key, decimal_mark, read_table
+from roomacoustics.corpora.table import Row, column_key, read_table
 from roomacoustics.errors import UserError
+from roomacoustics.evaluation.columns import numbers_in, values_in
 from roomacoustics.evaluation.results import (
     CLIP_COLUMNS,
     METRICS_FORMAT_VERSION,
@@ -27,7 +28,7 @@ LABELS, ABOUT_CLIPS = "labels.csv", "clips.json"
 """`data render` writes these beside its clips. The second holds what metrics.json says of a scoring's clips."""
 
 
-def score_predictions(clips: Path, predictions: Path) -> Results:
+def score_predictions(clips: Path, predictions: Path, name: str | None = None) -> Results:
     """Score a table with the column `path`, and a column for each target that the tool estimates."""
     about, labelled = _read_about(clips), read_table(clips / LABELS, ["path", "clip", *CLIP_COLUMNS])
     known = [build(Target, each) for each in about.pop("targets")]
@@ -37,22 +38,16 @@ def score_predictions(clips: Path, predictions: Path) -> Results:
         raise UserError(f"{predictions}: has no column of estimates; name one {' or '.join(names)}")
     targets = list(columns)
     say(f"Scoring {', '.join(columns.values())}. The clips have labels for {', '.join(names)}.")
-    labels = np.stack([_numbers(labelled, target.name) for target in targets], 1)
-    estimates = np.stack([_estimates(answers, column, target) for target, column in columns.items()], 1)
-    is_answered = ~np.isnan(estimates)
-    # A missing answer is scored as a fixed guess. If it were left out, a tool would gain by skipping the hard clips.
-    guesses = [10**target.centre if target.is_logarithmic else target.centre for target in targets]
-    scored = Estimates(_numbers(labelled, "clip"), np.where(is_answered, estimates, guesses), labels)
+    labels = np.stack([numbers_in(labelled, target.name) for target in targets], 1)
+    estimates = np.stack([values_in(answers, column, target) for target, column in columns.items()], 1)
+    scored = Estimates(numbers_in(labelled, "clip"), estimates, labels)
 
     rows = [
         {"clip": int(number), "rooms": about["rooms"], **{key: row[key] for key in CLIP_COLUMNS}, "snr_db": snr_db}
-        for row, number, snr_db in zip(labelled, scored.numbers, _numbers(labelled, "snr_db").tolist(), strict=True)
+        for row, number, snr_db in zip(labelled, scored.numbers, numbers_in(labelled, "snr_db").tolist(), strict=True)
     ]
-    about |= {"architecture": predictions.stem, "predictions": str(predictions), "clips_seen": None}
-    results = collect_results(targets, scored, {}, rows, about, None)
-    for target, answered, has_label in zip(targets, is_answered.T, ~np.isnan(labels.T), strict=True):
-        if scores := results.metrics[target.name]:
-            scores["answered"] = float(answered[has_label].mean())
+    about |= {"name": name, "architecture": predictions.stem, "predictions": str(predictions), "clips_seen": None}
+    results = collect_results(targets, scored, rows, about)
     if not results.targets:
         raise UserError(f"{clips / LABELS}: no clip has a label for {targets[0].name}; render more clips")
     return results
@@ -111,20 +106,7 @@ def _columns_to_score(targets: list[Target], answers: list[Row], labelled: list[
         return {each: name_of(each.name) for each in targets if column_key(name_of(each.name)) in answers[0].headings}
 
     def holds_labels(name: str) -> bool:
-        return np.allclose(_numbers(answers, name), _numbers(labelled, name), 1e-3, 1e-3, equal_nan=True)
+        return np.allclose(numbers_in(answers, name), numbers_in(labelled, name), 1e-3, 1e-3, equal_nan=True)
 
     estimated = present(estimate_column)
     return {each: name for each, name in present(str).items() if not (estimated and holds_labels(name))} | estimated
-
-
-def _estimates(rows: list[Row], column: str, target: Target) -> np.ndarray:
-    estimates = _numbers(rows, column)
-    if target.is_logarithmic and (estimates <= 0).any():
-        row = rows[np.argmax(estimates <= 0)]
-        raise row.error(f"{column} is {row[column]}, but must be positive; leave it empty if the tool has no answer")
-    return estimates
-
-
-def _numbers(rows: list[Row], column: str) -> np.ndarray:
-    mark = decimal_mark(rows, [column])
-    return np.array([row.number(column, mark) for row in rows], float)

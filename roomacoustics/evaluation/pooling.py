@@ -69,15 +69,17 @@ def _scores(pooled: Results, target: Target) -> Any:
 
 
 def _averages(scored: list[dict[str, Any]]) -> dict[str, Any]:
-    """Average the scores that the predictions cannot give: the share answered, and those at each length."""
+    """Average the further scores: the share answered, those of intervals, and those by length."""
 
     def mean(values: list[Any]) -> float | None:
         return None if None in values else float(np.average(values, weights=[each["clips"] for each in scored]))
 
     averages: dict[str, Any] = {"answered": mean([each.get("answered", 1) for each in scored])}
+    averages |= {key: mean([each.get(key) for each in scored]) for key in ("coverage", "interval_width")}
     curves = [each.get("by_length", []) for each in scored]
     if len({tuple(point["length_s"] for point in curve) for curve in curves}) == 1:
         averages["by_length"] = [
-            {key: mean([point[key] for point in points]) for key in points[0]} for points in zip(*curves, strict=True)
+            {key: mean([point.get(key) for point in points]) for key in points[0]}
+            for points in zip(*curves, strict=True)
         ]
     return averages

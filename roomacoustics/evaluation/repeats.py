@@ -15,10 +15,10 @@ from roomacoustics.evaluation.results import Results
 from roomacoustics.evaluation.scorings import CONFIG, find_scoring
 
 MACHINE_KEYS = (
-    *("wandb", "data.root", "data.workers"),
+    *("name", "wandb", "data.root", "data.workers"),
     *("trainer.accelerator", "trainer.default_root_dir", "trainer.enable_progress_bar", "trainer.logger"),
 )
-"""These keys of a config say where a run took place and how it was watched. They change no score."""
+"""These keys of a config say what a run is called, where it took place and how it was watched. They change no score."""
 _REPEAT_KEYS = ("seed_everything", "data.seed", "data.fold")
 
 
@@ -55,11 +55,21 @@ def read_settings(paths: Sequence[Path], split: str, may_pool: bool = True) -> l
     return settings
 
 
-def pooled(runs: Repeats) -> tuple[str, Results]:
-    """Return a setting's results. Their name is that of its first run, with the numbers of folds and seeds."""
-    name = next(iter(runs))
+def named_rows(settings: Sequence[Repeats], names: Sequence[str] | None) -> dict[str, Results]:
+    """Return each setting's results under its name. By default that is its first run's `--name`, or else its folder."""
+    if names is None:
+        own = [next(iter(runs.values())).results.metrics.get("name") for runs in settings]
+        pairs = zip(own, settings, strict=True)
+        names = [name if name and own.count(name) == 1 else next(iter(runs)) for name, runs in pairs]
+    require(len(names) == len(settings), f"--names has {len(names)} for {len(settings)} rows; give it after the runs")
+    require(len(set(names)) == len(names), "two rows have the same name; give each its own with --names")
+    return dict(map(_pooled, names, settings))
+
+
+def _pooled(name: str, runs: Repeats) -> tuple[str, Results]:
+    """Return a setting's results, and its name with the numbers of its folds and seeds."""
     if len(runs) == 1:
-        return name, runs[name].results
+        return name, next(iter(runs.values())).results
     results = pool(_results(runs))
     counts = {"folds": len(runs) // results.seeds, "seeds": results.seeds}
     require(

@@ -3,19 +3,24 @@
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from roomacoustics.evaluation.scores import score, score_with_intervals
+from roomacoustics.evaluation.scores import score, score_intervals, score_with_intervals
+from roomacoustics.inference.results import Estimate
 from roomacoustics.support.settings import build, to_plain
-from roomacoustics.targets import ALL_TARGETS, BAND_RT60, RT60, VOLUME, Target
+from roomacoustics.targets import ALL_TARGETS, BAND_RT60, RT60, SNR, VOLUME, Target
 
 METRICS, PREDICTIONS = "metrics.json", "predictions.csv"
 METRICS_FORMAT_VERSION = 1
+RECORDED = "recorded"
+"""The kind of rooms that real recordings are of, beside `measured`, `simulated` and `own`."""
 CLIP_COLUMNS = ("room", "response", "speaker", "noise", "snr_db")
+MIXED_SNR = "mixed_snr_db"
+"""The SNR that a clip was mixed at. Its label `snr_db` is that of the clip as it comes out of any processing."""
 
 Row = dict[str, Any]
 
@@ -96,30 +101,71 @@ class Results:
         return [row.get(column, default) for row in rows[: len(rows) // self.seeds]]
 
 
+def answer_table(estimates: Iterable[Estimate], targets: Sequence[Target]) -> np.ndarray:
+    """Give the value, the lower end and the upper end of each answer, as (estimates, 3, targets). None becomes NaN."""
+    intervals = ([estimate.interval(target.name) for target in targets] for estimate in estimates)
+    rows = [[astuple(each) if each else (math.nan,) * 3 for each in row] for row in intervals]
+    return np.array(rows, np.float32).swapaxes(1, 2)
+
+
+def or_guesses(estimates: np.ndarray, targets: Sequence[Target]) -> np.ndarray:
+    """Put a fixed guess for each missing answer. If those were left out, a model would gain by skipping hard clips."""
+    guesses = [10**target.centre if target.is_logarithmic else target.centre for target in targets]
+    return np.where(np.isnan(estimates), np.array(guesses, estimates.dtype), estimates)
+
+
 def collect_results(
     targets: Sequence[Target],
     scored: Estimates,
-    by_length: Mapping[float, np.ndarray],
     rows: Sequence[Row],
     about: Mapping[str, Any],
-    volume_line: Mapping[str, float] | None,
+    *,
+    bounds: Sequence[np.ndarray] = (),
+    by_length: Mapping[float, np.ndarray] | None = None,
+    volume_line: Mapping[str, float] | None = None,
 ) -> Results:
-    names, rooms = [target.name for target in targets], [str(row["room"]) for row in rows]
-    estimates, labels = (dict(zip(names, values.T, strict=True)) for values in scored[1:])
-    metrics, predictions = {**about, "targets": to_plain(targets)}, [dict(row) for row in rows]
-    for column, (name, target) in enumerate(zip(names, targets, strict=True)):
-        for row, estimate, label in zip(predictions, estimates[name], labels[name], strict=True):
-            row |= {name: _rounded(label), estimate_column(name): _rounded(estimate)}
-        metrics[name] = score_with_intervals(estimates[name], labels[name], rooms, target.is_logarithmic)
-        if metrics[name] and by_length:
-            metrics[name]["by_length"] = [
-                {"length_s": length_s, **score(shorter[:, column], labels[name], target.is_logarithmic)}
-                for length_s, shorter in by_length.items()
+    """Score the estimates, of which NaN is no answer.
+
+    Args:
+        targets: What each column is.
+        scored: The estimates and their labels.
+        rows: The first cells of each clip's row in predictions.csv.
+        about: The first entries of metrics.json.
+        bounds: The lower and the upper ends of the estimates' intervals, if the model gives any.
+        by_length: The estimates from the clips' first so many seconds.
+        volume_line: The line from RT60 to volume, as a baseline.
+    """
+    rooms, values = [str(row["room"]) for row in rows], or_guesses(scored.estimates, targets)
+    shorter = {length_s: or_guesses(each, targets) for length_s, each in (by_length or {}).items()}
+    metrics, predictions = {**about, "targets": to_plain(targets)}, [with_mixed_snr(row) for row in rows]
+    for column, target in enumerate(targets):
+        name, estimates, labels = target.name, values[:, column], scored.labels[:, column]
+        ends = [each[:, column] for each in bounds]
+        cells = {name: labels, estimate_column(name): estimates}
+        cells |= dict(zip((f"low_{name}", f"high_{name}"), ends, strict=False))
+        for number, row in enumerate(predictions):
+            row |= {key: _rounded(each[number]) for key, each in cells.items()}
+        metrics[name] = scores = score_with_intervals(estimates, labels, rooms, target.is_logarithmic)
+        if not scores:
+            continue
+        scores["answered"] = float(np.mean(~np.isnan(scored.estimates[~np.isnan(labels), column])))
+        scores |= score_intervals(ends[0], ends[1], labels, target.is_logarithmic) if ends else {}
+        if shorter:
+            scores["by_length"] = [
+                {"length_s": length_s, **score(each[:, column], labels, target.is_logarithmic)}
+                for length_s, each in shorter.items()
             ]
+    names = [target.name for target in targets]
     if metrics.get(VOLUME.name) and RT60.name in names and volume_line:
-        volumes_m3 = 10 ** volume_line["offset"] * estimates[RT60.name] ** volume_line["slope"]
-        metrics[VOLUME.name]["rt60_line"] = {**volume_line, **score(volumes_m3, labels[VOLUME.name])}
+        volumes_m3 = 10 ** volume_line["offset"] * values[:, names.index(RT60.name)] ** volume_line["slope"]
+        line_scores = score(volumes_m3, scored.labels[:, names.index(VOLUME.name)])
+        metrics[VOLUME.name]["rt60_line"] = {**volume_line, **line_scores}
     return Results(metrics, predictions)
+
+
+def with_mixed_snr(row: Row) -> Row:
+    """Copy a row, and give it `MIXED_SNR` if it has only an `snr_db`."""
+    return {**row, MIXED_SNR: row.get(MIXED_SNR, row[SNR.name])} if "noise" in row else dict(row)
 
 
 def _rounded(value: np.floating) -> float | None:

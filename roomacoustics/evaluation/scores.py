@@ -10,7 +10,7 @@ from roomacoustics.evaluation.bootstrap import Bootstrap, interval
 
 RESAMPLES = 1000
 ERRORS = ("mean_mult", "mae", "mse", "rmse", "mean_abs_error", "median_abs_error", "mape")
-_HIGHER_IS_BETTER = ("accuracy", "macro_f1", "pearson", "spearman")
+_HIGHER_IS_BETTER = ("accuracy", "macro_f1", "pearson", "pearson_in_unit", "spearman")
 _LEAST_LABEL = 1e-6  # A percentage of zero would be infinite.
 
 
@@ -19,7 +19,10 @@ def is_higher_better(score_name: str) -> bool:
 
 
 def score(estimates: np.ndarray, labels: np.ndarray, is_logarithmic: bool = True) -> dict[str, float | None]:
-    """Return the papers' metrics over the labelled clips. The first four are on the target's scale."""
+    """Return the metrics over the labelled clips. The first five are on the target's scale, and the rest in its unit.
+
+    A bias is the mean of estimate minus label. The last three are those of the ACE challenge.
+    """
     known = ~np.isnan(labels)
     if not known.any():
         return {}
@@ -29,12 +32,16 @@ def score(estimates: np.ndarray, labels: np.ndarray, is_logarithmic: bool = True
     scores = {
         "mse": np.mean(errors**2),
         "mae": errors.mean(),
-        "pearson": np.corrcoef(on_scale)[0, 1] if np.ptp(on_scale, axis=1).min() > 1e-6 else None,
+        "pearson": _pearson(on_scale),
+        "bias": np.mean(on_scale[0] - on_scale[1]),
         "mean_mult": 10 ** errors.mean() if is_logarithmic else None,
         "mean_abs_error": errors_in_unit.mean(),
         "median_abs_error": np.median(errors_in_unit),
         "rmse": np.sqrt(np.mean(errors_in_unit**2)),
         "mape": 100 * np.mean(errors_in_unit / np.abs(in_unit[1]).clip(_LEAST_LABEL)),
+        "bias_in_unit": np.mean(in_unit[0] - in_unit[1]),
+        "mse_in_unit": np.mean(errors_in_unit**2),
+        "pearson_in_unit": _pearson(in_unit),
     }
     return {name: None if value is None else float(value) for name, value in scores.items()}
 
@@ -72,3 +79,22 @@ def score_with_intervals(
         "ci95": {name: interval([each[name] for each in resampled]) for name in scores},
         "constant": {"value": guess, **score(np.full_like(labels, guess), labels, is_logarithmic)},
     }
+
+
+def score_intervals(low: np.ndarray, high: np.ndarray, labels: np.ndarray, is_logarithmic: bool) -> dict[str, Any]:
+    """Return how often the intervals that were given hold their label, and their median width.
+
+    The width is a factor from end to end for a logarithmic target, and a difference for any other.
+    """
+    known = ~np.isnan(labels + low)
+    if not known.any():
+        return {}
+    low, high, labels = low[known], high[known], labels[known]
+    return {
+        "coverage": float(np.mean((low <= labels) & (labels <= high))),
+        "interval_width": float(np.median(high / low if is_logarithmic else high - low)),
+    }
+
+
+def _pearson(pairs: np.ndarray) -> float | None:
+    return np.corrcoef(pairs)[0, 1] if np.ptp(pairs, axis=1).min() > 1e-6 else None

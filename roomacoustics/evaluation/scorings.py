@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from roomacoustics.errors import UserError
-from roomacoustics.evaluation.results import METRICS, METRICS_FORMAT_VERSION, PREDICTIONS, Results
+from roomacoustics.evaluation.results import METRICS, METRICS_FORMAT_VERSION, PREDICTIONS, Results, with_mixed_snr
 from roomacoustics.support.console import say
 from roomacoustics.support.files import unescape_cell
 from roomacoustics.targets import Target
@@ -18,7 +18,7 @@ from roomacoustics.targets import Target
 CONFIG, CHECKPOINTS = "config.yaml", "checkpoints"
 """A run's folder holds these, beside a folder for each scoring."""
 _COMMAND_OF_SPLIT = {"val": "validate", "test": "test"}
-_TEXT_COLUMNS = ("rooms", "room", "response", "speaker", "noise")
+_TEXT_COLUMNS = ("rooms", "room", "response", "speaker", "noise", "path")
 
 
 def find_scoring(path: Path, split: str) -> tuple[Path, Results]:
@@ -65,7 +65,7 @@ def _read_results(folder: Path) -> Results:
             raise UserError(f"{folder}: holds no scores of rooms; `roomacoustics sweep` sets other models side by side")
         with (folder / PREDICTIONS).open(newline="", encoding="utf-8") as file:
             rows = [{column: _parsed(column, cell) for column, cell in row.items()} for row in csv.DictReader(file)]
-        results = Results(metrics, rows)
+        results = Results(metrics, [with_mixed_snr(row) for row in rows])
         if not all(_scores_follow_from_predictions(results, target) for target in results.targets):
             raise UserError(f"{folder}: its {METRICS} and {PREDICTIONS} are not of one scoring; score the run again")
     except (KeyError, TypeError, ValueError, csv.Error) as error:

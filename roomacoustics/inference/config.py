@@ -14,9 +14,9 @@ from roomacoustics.errors import UserError, require
 from roomacoustics.inference.old_formats import upgrade_config
 from roomacoustics.targets import Target
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
-READ_GRAPH, INT8_READ_GRAPH, POOL_GRAPH = "read.onnx", "read_int8.onnx", "pool.onnx"
+READ_GRAPH, POOL_GRAPH = "read.onnx", "pool.onnx"
 MODEL_GRAPH, NETWORK_GRAPH = "model.onnx", "network.onnx"
 BUNDLED = Path(__file__).parent.parent / "bundled"
 

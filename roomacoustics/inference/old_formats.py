@@ -48,6 +48,9 @@ def upgrade_config(config: dict[str, Any]) -> dict[str, Any]:
         windowing = {"window_s": config["window_s"], "overlaps": calibration.pop("overlaps_windows", True)}
         config = config | {"windowing": windowing, "calibrated_on": calibration.pop("rooms")}
         config["calibration"] = calibration
+    if config["format_version"] < 4:
+        share = float(config["calibration"].get("reads_modes", False))
+        config = config | {"calibration": config["calibration"] | {"mode_readers_share": share}}
     return config
 
 

@@ -10,7 +10,7 @@ import pkgutil
 from pathlib import Path
 from typing import Any
 
-_ESTIMATORS = {"Estimator": "estimator.network", "ThirdEstimator": "estimator.third.network"}
+_ESTIMATORS = {"Estimator": "estimator.second.network", "ThirdEstimator": "estimator.third.network"}
 
 
 def network_class(architecture: str) -> Any:

@@ -1,11 +1,12 @@
 """Tables of text, and their Markdown and LaTeX. Whatever a cell holds stays text in both."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 _LATEX_NOTE = "% These tables need \\usepackage{booktabs, graphicx}."
 _SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
+_UNFIT_FOR_A_LABEL = re.compile("[^A-Za-z0-9:]+")
 _LATEX_ESCAPES = str.maketrans(
     {each: f"\\{each}" for each in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
@@ -19,6 +20,12 @@ class Table(NamedTuple):
     title: str
     columns: list[str]
     rows: list[list[str]]
+
+
+class Best(str):
+    """A cell that holds its column's best value, which is set in bold."""
+
+    is_best = True
 
 
 def format_number(value: float | None) -> str:
@@ -36,11 +43,13 @@ def as_markdown(tables: Iterable[Table]) -> str:
     return "\n".join(lines)
 
 
-def as_latex(tables: Iterable[Table]) -> str:
+def as_latex(tables: Mapping[str, Table]) -> str:
+    """Set the tables, each under its label."""
     lines = [_LATEX_NOTE, ""]
-    for title, columns, rows in tables:
+    for label, (title, columns, rows) in tables.items():
         header, *body = ("    " + " & ".join(map(_in_latex, cells)) + r" \\" for cells in (columns, *rows))
         lines += [r"\begin{table*}", r"  \centering", rf"  \caption{{{_in_latex(title)}}}"]
+        lines += [rf"  \label{{{_UNFIT_FOR_A_LABEL.sub('-', label)}}}"]
         lines += [f"  {_SHRINK_TO_FIT}{{%", rf"  \begin{{tabular}}{{l{'r' * (len(columns) - 1)}}}"]
         lines += [r"    \toprule", header, r"    \midrule", *body, r"    \bottomrule"]
         lines += [r"  \end{tabular}}", r"\end{table*}", ""]
@@ -48,9 +57,11 @@ def as_latex(tables: Iterable[Table]) -> str:
 
 
 def _in_markdown(text: str) -> str:
-    return re.sub(r"([\\`*_|<>\[\]&~$])", r"\\\1", " ".join(text.split()))
+    escaped = re.sub(r"([\\`*_|<>\[\]&~$])", r"\\\1", " ".join(text.split()))
+    return f"**{escaped}**" if isinstance(text, Best) else escaped
 
 
 def _in_latex(text: str) -> str:
     escaped = " ".join(text.split()).translate(_LATEX_ESCAPES)
-    return re.sub(r"(?<![^ (])-(?=\d)", "$-$", escaped)
+    escaped = re.sub(r"(?<![^ (])-(?=\d)", "$-$", escaped)
+    return rf"\textbf{{{escaped}}}" if isinstance(text, Best) else escaped

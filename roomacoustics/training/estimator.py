@@ -1,6 +1,6 @@
 """How the estimators are set and trained."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -11,21 +11,20 @@ from torch.optim import Optimizer
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.data.mixing import Clips
 from roomacoustics.errors import UserError, require
-from roomacoustics.estimator.network import EstimatorNetwork, SpreadNetwork
+from roomacoustics.estimator.network import SpreadNetwork
+from roomacoustics.estimator.second.network import EstimatorNetwork
 from roomacoustics.estimator.third.network import ThirdEstimatorNetwork
-from roomacoustics.inference.config import FolderConfig
 from roomacoustics.targets import BAND_RT60, C80, RT60, SNR, SOUNDS, STI, VOLUME
 from roomacoustics.training.batches import as_clips
-from roomacoustics.training.losses import laplace_losses, masked_errors
+from roomacoustics.training.losses import laplace_losses, masked_errors, with_label_errors
 from roomacoustics.training.muon import muon_for
 from roomacoustics.training.room import RoomModule
 
 _WEIGHTS = {VOLUME.name: 0.3, RT60.name: 2.0, C80.name: 0.5, STI.name: 0.6, SNR.name: 0.6}
 _WEIGHTS |= {target.name: 0.25 for target in BAND_RT60.values()}
 _SOUND_WEIGHT, _DRY_WEIGHT = 0.25, 0.2
-_MEAN_ERROR_PER_DEVIATION = 0.8
 _FRAMES_PER_STEP, _FIRST_STEP_FRAME = 2, 2  # A step of the network is centred on its third and fourth frames.
-_UNTRAINED_READERS = "model.mode_readers cannot be set, as `fit` does not train them; see scripts/add_mode_readers.py"
+_UNTRAINED_READERS = "model.mode_readers cannot be set, as `fit` does not train them; see `export --reader_steps`"
 _SHORT_CLIP_SHARE = 0.2
 
 
@@ -42,6 +41,9 @@ class SpreadModule(RoomModule):
         )
         weights = torch.tensor([_WEIGHTS.get(name, 1.0) for name in self.output_names])
         self.register_buffer("weights", weights / weights.sum(), persistent=False)
+
+    def on_fit_start(self) -> None:
+        require(self.is_trained or not self.hparams["mode_readers"], _UNTRAINED_READERS)
 
     def training_step(self, batch: Any) -> Tensor:
         clips = _sometimes_shortened(as_clips(batch, self.targets))
@@ -66,16 +68,14 @@ class SpreadModule(RoomModule):
         return muon_for(self.network, self.hparams["learning_rate"], self.hparams["weight_decay"])
 
     def _with_label_spreads(self, spreads: Tensor, clips: Clips) -> Tensor:
-        """Add the uncertainty of a typical volume to the error that the network expects of itself."""
         if clips.volume_spreads is None:
             return spreads
         is_volume = spreads.new_tensor([name == VOLUME.name for name in self.output_names])
-        label_errors = _MEAN_ERROR_PER_DEVIATION * clips.volume_spreads[:, None] * is_volume
-        return spreads.hypot(label_errors / self.network.scales)
+        return with_label_errors(spreads, clips.volume_spreads[:, None] * is_volume / self.network.scales)
 
 
 class Estimator(SpreadModule):
-    """The bundled model. By default it learns volume, RT60, octave-band RT60, C50, C80 and DRR, with their errors.
+    """The model that release 0.4 bundled. By default it learns volume, RT60 and its octaves, C50, C80 and DRR.
 
     Args:
         channels: The width of the first convolution. Those within bands grow to twice as wide.
@@ -83,8 +83,8 @@ class Estimator(SpreadModule):
         blocks: How many of those there are.
         textures: Also hear how clear each band's harmonics and pulses are, and the rumble under 50 Hz.
         tells_presence: Also learn when someone is talking, and whether a room can be heard at all.
-        mode_readers: How many readers of room modes came with the model folder that it starts from. They are trained
-            by scripts/add_mode_readers.py, and stay as they are here.
+        mode_readers: How many readers of room modes came with the model folder that it starts from. `export`
+            trains them, and they stay as they are here.
         learning_rate: The peak rate. It warms up, then falls in a line to zero by the last step.
         weight_decay: The decoupled decay of the hidden matrices.
         targets: What it learns: any quantity that `measure` gives, `snr_db`, or a numeric column of rirs.csv.
@@ -92,7 +92,6 @@ class Estimator(SpreadModule):
     """
 
     network_class = EstimatorNetwork
-    growing_settings = frozenset({"blocks", "textures", "tells_presence"})
 
     def __init__(
         self,
@@ -109,28 +108,16 @@ class Estimator(SpreadModule):
     ) -> None:
         super().__init__(targets, learning_rate, weight_decay, compile)
 
-    def on_fit_start(self) -> None:
-        require(self.is_trained or not self.hparams["mode_readers"], _UNTRAINED_READERS)
-
-    def start_from(self, config: FolderConfig, weights: Mapping[str, Tensor]) -> None:
-        """Take a model folder's weights. Layers and inputs that it lacks start with no effect on the rest."""
-        require(self.hparams["mode_readers"] == config.settings.get("mode_readers", 0), _UNTRAINED_READERS)
-        own = self.network.state_dict()
-        grown = {name: each * 0 if name.endswith("mix.weight") else each for name, each in own.items()}
-        grown |= {name: each for name, each in weights.items() if name in own}
-        for name in ("body.patches.weight", "body.echoes.0.weight"):
-            stored, grown[name] = grown[name], torch.zeros_like(own[name])
-            grown[name][:, : stored.shape[1]] = stored
-        super().start_from(config, grown)
-
 
 class ThirdEstimator(SpreadModule):
-    """The bundled model's successor, which is still in training. By default it learns all that `estimate` gives.
+    """The bundled model. By default it learns all that `estimate` gives, with their errors.
 
     Args:
         channels: The width of the first convolution. Those within bands grow to three times as wide.
         hidden: The width of the convolutions over time.
         blocks: How many of those there are.
+        mode_readers: How many readers of room modes came with the model folder that it starts from. `export`
+            trains them, and they stay as they are here.
         learning_rate: The peak rate. It warms up, then falls in a line to zero by the last step.
         weight_decay: The decoupled decay of the hidden matrices.
         targets: What it learns: any quantity that `measure` gives, `snr_db`, or a numeric column of rirs.csv.
@@ -145,6 +132,7 @@ class ThirdEstimator(SpreadModule):
         channels: int = 32,
         hidden: int = 160,
         blocks: int = 4,
+        mode_readers: int = 0,
         learning_rate: float = 2e-3,
         weight_decay: float = 0.1,
         targets: Sequence[str] | None = None,

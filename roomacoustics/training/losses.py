@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+_MEAN_ERROR_PER_DEVIATION = 0.8
+
 
 def masked_errors(outputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """Give the errors, which are zero where there is no label, and a mask of the labels that there are."""
@@ -25,6 +27,11 @@ def laplace_losses(errors: Tensor, spreads: Tensor) -> Tensor:
     Weighting by the root of the spread keeps hard clips from being given up (Seitzer et al. 2022).
     """
     return (errors.abs() / spreads + spreads.log()) * spreads.detach().sqrt()
+
+
+def with_label_errors(spreads: Tensor, label_deviations: Tensor) -> Tensor:
+    """Add the labels' own uncertainty, as of a typical volume, to the error that a network expects of itself."""
+    return spreads.hypot(_MEAN_ERROR_PER_DEVIATION * label_deviations)
 
 
 def joint_loss(outputs: Tensor, labels: Tensor, weights: Sequence[float], batch_size: int) -> Tensor:

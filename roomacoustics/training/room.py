@@ -1,7 +1,7 @@
 """The LightningModule under every room model."""
 
 from collections.abc import Mapping, Sequence, Set
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,9 +13,11 @@ from roomacoustics.data.mixing import Clips
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.errors import UserError
 from roomacoustics.evaluation.describing import describe_clips, describe_conditions
-from roomacoustics.evaluation.results import Estimates, collect_results
+from roomacoustics.evaluation.results import Estimates, answer_table, collect_results, or_guesses
 from roomacoustics.evaluation.scores import ERRORS, score
 from roomacoustics.inference.config import FolderConfig
+from roomacoustics.inference.runtime import Runtime
+from roomacoustics.many import estimate_many
 from roomacoustics.networks.room import RoomNetwork
 from roomacoustics.reports.runs.report import Report
 from roomacoustics.reports.runs.rooms import room_report
@@ -39,13 +41,13 @@ class RoomModule(TaskModule):
     """
 
     data_class = RoomDataModule
-    growing_settings: ClassVar[Set[str]] = frozenset()
-    """The settings that may differ from those of the model folder that a run starts from."""
     network: RoomNetwork
 
     def __init__(self, targets: Sequence[str] | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.scored_rooms: list[str] = []
+        self.exported: Runtime | None = None
+        """If it is set, scoring takes the answers that `estimate` gives with this model, and not the network's."""
 
     @property
     def targets(self) -> list[Target]:
@@ -93,13 +95,13 @@ class RoomModule(TaskModule):
         return self(audio_of(batch))
 
     def validation_step(self, batch: Any) -> None:
-        """Collect estimates as (batch, cuts, targets): of the whole clips and, in a test, of each scored length."""
+        """Collect the `_answers` for the whole clips and, in a test, for each scored length."""
         # A user's clips have no numbers, so each process counts them in a range of its own.
         clips = as_clips(batch, self.targets, first_number=self.global_rank * 2**32 + len(self.scored_rooms))
-        audio, cuts = clips.audio, [self(clips.audio)]
+        audio, cuts = clips.audio, [self._answers(clips.audio)]
         for length_s in self.data.scored_lengths_s if self.trainer.testing else ():
             silence = audio.shape[1] - round(length_s * SAMPLE_RATE_HZ)
-            cuts.append(self(pad(audio[:, :-silence], (0, silence))) if silence > 0 else cuts[0])
+            cuts.append(self._answers(pad(audio[:, :-silence], (0, silence))) if silence > 0 else cuts[0])
         self.collector.update(clips.numbers, torch.stack(cuts, 1), label_table(clips, self.targets))
         self.scored_rooms += clips.rooms
 
@@ -110,7 +112,8 @@ class RoomModule(TaskModule):
         self.scored_rooms = []
 
     def scores(self, scored: Estimates) -> dict[str, float]:
-        scored = scored._replace(estimates=scored.estimates[:, 0])
+        values = scored.estimates[:, 0, 0]
+        scored = scored._replace(estimates=or_guesses(values, self.targets) if self.exported else values)
         scores: dict[str, float] = {}
         for target, estimates, labels in zip(self.targets, scored.estimates.T, scored.labels.T, strict=True):
             if target.is_logarithmic and (labels <= 0).any():
@@ -132,9 +135,12 @@ class RoomModule(TaskModule):
         rows = describe_clips(self.datamodule, about["split"], scored.numbers, self.scored_rooms)
         metrics = {**about, **describe_conditions(self.datamodule, about["split"])}
         line = self.data.volume_lines.get(about["split"])
-        whole, *cuts = scored.estimates.swapaxes(0, 1)
-        scored, by_length = scored._replace(estimates=whole), dict(zip(self.data.scored_lengths_s, cuts, strict=False))
-        return room_report(collect_results(self.targets, scored, by_length, rows, metrics, line))
+        (values, *bounds), *cuts = scored.estimates.transpose(1, 2, 0, 3)
+        by_length = {length_s: cut[0] for length_s, cut in zip(self.data.scored_lengths_s, cuts, strict=False)}
+        scored = scored._replace(estimates=values)
+        return room_report(
+            collect_results(self.targets, scored, rows, metrics, bounds=bounds, by_length=by_length, volume_line=line)
+        )
 
     def start_from(self, config: FolderConfig, weights: Mapping[str, Tensor]) -> None:
         """Take a model folder's weights. If the targets are others, whatever does not fit them starts afresh."""
@@ -165,6 +171,13 @@ class RoomModule(TaskModule):
             if (names := [target.name for target in targets]) != self.output_names:
                 raise UserError(f"the checkpoint estimates {names}, but the model now has {self.output_names}")
             self.network.set_targets(targets)
+
+    def _answers(self, audio: Tensor) -> Tensor:
+        """Give (batch, 1, targets) of estimates. An exported model adds the two ends of its intervals on that axis."""
+        if not self.exported:
+            return self(audio)[:, None]
+        estimates = estimate_many(list(audio.cpu().numpy()), SAMPLE_RATE_HZ, model=self.exported)
+        return torch.from_numpy(answer_table(estimates, self.targets)).to(audio.device)
 
     def _outputs(self, audio: Tensor) -> Tensor:
         outputs, shape = self.network.outputs(audio), (len(audio), len(self.targets))

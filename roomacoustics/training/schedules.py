@@ -24,7 +24,7 @@ def make_scheduler(schedule: Schedule, optimizer: Optimizer, trainer: Trainer, p
         return LambdaLR(optimizer, lambda _: _cosine(time_share() * _TIMED_STEPS, _TIMED_STEPS))
     steps = trainer.estimated_stepping_batches
     require(0 <= steps < math.inf, "the learning rate's schedule needs trainer.max_epochs or trainer.max_steps")
-    shape = _cosine if schedule == "cosine" else _linear
+    shape = _cosine if schedule == "cosine" else linear_schedule
     return LambdaLR(optimizer, lambda step: shape(step, max(steps, 1)))
 
 
@@ -46,5 +46,5 @@ def _cosine(step: float, steps: float) -> float:
     return min(warm_up, 1) * (1 + math.cos(math.pi * min(step / steps, 1))) / 2
 
 
-def _linear(step: float, steps: float) -> float:
+def linear_schedule(step: float, steps: float) -> float:
     return min((step + 1) / (_LINEAR_WARM_UP_SHARE * steps + 1), max(1 - step / steps, 0))

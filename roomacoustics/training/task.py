@@ -230,6 +230,12 @@ class TaskModule(LightningModule):
         if trainer:
             self._restore_data_state()
 
+    def load_checkpoint(self, path: Path) -> None:
+        """Take a checkpoint's weights and state without a trainer."""
+        checkpoint = checkpoints.read_checkpoint(path)
+        self.on_load_checkpoint(checkpoint)
+        self.load_state_dict(checkpoint["state_dict"])
+
     def require_settings(self, stored: Mapping[str, Any], free: Iterable[str], source: object) -> None:
         """Refuse settings other than the stored ones, since weights can load into a model that they are wrong for."""
         # A file that is older than one of our settings means that setting's default, so such a default must not change.

@@ -31,7 +31,6 @@ def test_help_and_version_answer_without_torch(flag, answer, tmp_path):
 OVERLAYS = {
     "ast_cpu_budget.yaml": "ast_joint.yaml",
     "estimator_calls.yaml": "estimator.yaml",
-    "estimator_finish.yaml": "estimator.yaml",
     "data_set_1.yaml": "quickstart.yaml",
     "data_set_2.yaml": "quickstart.yaml",
     "from_scratch.yaml": "ast_hour_joint.yaml",

@@ -108,7 +108,8 @@ def test_only_training_and_calibration_get_typical_volumes(with_kinds):
 
     scored = data.datasets["val"][0]
     assert (scored.rooms, scored.labels["volume_m3"].isnan(), scored.volume_spreads) == ("room_6", True, 0)
-    calibration = mix(data.recipe.volume_clips(data.datasets["val"], "val", 1, 1).batch(range(3)))
+    rooms = [room.with_typical_volume() for room in data.datasets["val"].planner.rooms]
+    calibration = mix(data.recipe.volume_clips(data.datasets["val"], rooms, 1, 1).batch(range(3)))
     assert calibration.labels["volume_m3"].tolist() == [220, 40.5 * 8**2, 40.5 * 9**2]
     assert calibration.volume_spreads.tolist() == pytest.approx([math.log10(1.9), 0, 0])
 

@@ -1,6 +1,5 @@
 """Training clips with an echo, a neural suppressor or hard noise."""
 
-import importlib.util
 
 import numpy as np
 import pytest
@@ -9,7 +8,7 @@ from helpers import RATE, decaying_noise, talk_in_room
 
 from roomacoustics.acoustics.iso3382.parameters import measure_labels
 from roomacoustics.data.augmentation import Augmentation
-from roomacoustics.data.effects import processing
+from roomacoustics.data.effects import suppressors
 from roomacoustics.data.effects.echoes import draw_echo, echo_labels, with_echo
 from roomacoustics.data.effects.hard_noise import hard_noise
 from roomacoustics.data.effects.masking import Masking
@@ -82,13 +81,13 @@ def test_masked_clips_have_less_noise_and_say_so(corpus):
     assert torch.cosine_similarity(plain.audio, masked.audio).median() > 0.8
 
 
-@pytest.mark.skipif(not importlib.util.find_spec(processing.NSNET2_PACKAGE), reason="needs the calls extra")
+@pytest.mark.skipif(bool(suppressors.missing_install("nsnet2")), reason="needs the calls extra")
 def test_nsnet2_removes_hiss_and_keeps_the_talk_in_time(corpus):
     talk = talk_in_room(0.3, 2)[: len(HISS)]
     noisy = (0.05 * (talk / talk.std() + 0.1 * HISS)).astype(np.float32)
-    assert np.corrcoef(processing.nsnet2(noisy), talk)[0, 1] > 0.7
-    assert level_db(processing.nsnet2(0.05 * HISS)) < level_db(0.05 * HISS) - 15
-    assert training_clips(corpus, nsnet2_share=1).planner[0].capture.processors[0].func is processing.nsnet2
+    assert np.corrcoef(suppressors.nsnet2(noisy), talk)[0, 1] > 0.7
+    assert level_db(suppressors.nsnet2(0.05 * HISS)) < level_db(0.05 * HISS) - 15
+    assert training_clips(corpus, nsnet2_share=1).planner[0].capture.processors[0].func is suppressors.nsnet2
 
 
 def test_hard_noise_is_unsteady_or_tonal_and_only_in_clips_without_a_source(corpus):

@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader
 from roomacoustics.data.activity import FRAME, powers_after, snr_db, talking_frames
 from roomacoustics.data.augmentation import Augmentation
 from roomacoustics.data.banks.generated import Simulation
-from roomacoustics.data.effects import processing
+from roomacoustics.data.effects import processing, suppressors
 from roomacoustics.data.effects.capture import Capture
 from roomacoustics.data.mixing import Clips, mix
 from roomacoustics.data.module import RoomDataModule
@@ -48,10 +48,9 @@ def test_every_processor_keeps_a_clip_in_time():
             assert_in_time(processor(NOISY))
 
 
+@pytest.mark.skipif(bool(suppressors.missing_install("rnnoise")), reason="needs the calls extra")
 def test_the_suppressors_of_calls_keep_time_and_take_noise_out():
-    for package in processing.SUPPRESSOR_PACKAGES:
-        pytest.importorskip(package, reason="needs the calls extra")
-    for suppress in (processing.rnnoise, lambda clip: processing.webrtc(clip, 3, controls_gain=False)):
+    for suppress in (suppressors.rnnoise, lambda clip: suppressors.webrtc(clip, 3, controls_gain=False)):
         assert_in_time(suppress(NOISY))
         assert level_db(suppress(BURST[RATE:] * 10)) < level_db(BURST[RATE:] * 10) - 6
 

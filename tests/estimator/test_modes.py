@@ -8,14 +8,13 @@ import pytest
 import scipy.signal
 import torch
 from helpers import RATE
-from lightning import Trainer
 
 from roomacoustics.data.banks.generated import Simulation
 from roomacoustics.data.bass import BassClips
 from roomacoustics.data.sources import corpus_sources, simulated_rooms
 from roomacoustics.estimator.ripple import BASS_RATE_HZ, LOWEST_HZ, mean_levels, ripple_sums, to_bass
 from roomacoustics.features.spectra import running_mean, spectra_by_products
-from roomacoustics.training.export.mode_reading import ModeReading
+from roomacoustics.training.export.mode_reading import train_readers
 
 
 @pytest.fixture(scope="module")
@@ -57,12 +56,11 @@ def test_a_running_mean_shortens_at_the_ends():
 
 
 def test_a_stretched_rooms_labels_fit_the_pitch_at_which_it_is_heard_to_ring(clips):
-    assert "room_1" not in dict(clips.measured)  # Its volume is unknown.
     times_s = np.arange(2000) / 1000
     one_mode = (np.cos(2 * np.pi * 200 * times_s) * 10 ** (-3 * times_s / 2)).astype(np.float32)
-    room = dataclasses.replace(clips.measured[0][1][0], samples=one_mode, log_volume=2, log_rt60=np.log10(2))
+    room = dataclasses.replace(clips.measured[0][0], samples=one_mode, log_volume=2, log_rt60=np.log10(2))
     ringing = copy.copy(clips)
-    ringing.measured, ringing.measured_share = [("ringing", [room])], 1
+    ringing.measured, ringing.measured_share = [[room]], 1
     ringing.voices, ringing.noises = [np.random.default_rng(0).standard_normal(100_000, np.float32)], []
     drawn = [clip for clip in map(ringing.__getitem__, range(30)) if len(clip.windows) >= 4]
     spectra = (scipy.signal.welch(clip.windows.ravel(), BASS_RATE_HZ, nperseg=BASS_RATE_HZ)[1] for clip in drawn)
@@ -72,12 +70,20 @@ def test_a_stretched_rooms_labels_fit_the_pitch_at_which_it_is_heard_to_ring(cli
     assert [10**clip.log_rt60 for clip in drawn] == pytest.approx(2 * sizes, rel=0.01)
 
 
-def test_a_reader_learns_nothing_from_the_room_that_it_leaves_out(clips, monkeypatch):
-    monkeypatch.setattr("roomacoustics.training.export.mode_reading._KEPT_CLIPS", 100)
-    one_room = copy.copy(clips)
-    one_room.measured, one_room.measured_share = clips.measured[:1], 1
-    module = ModeReading(readers=2, weight_decay=0)
-    before = [reader.peaks.weight.clone() for reader in module.readers]
-    Trainer(max_steps=2, accelerator="cpu", barebones=True).fit(module, module.batches(one_room))
-    unchanged = [reader.peaks.weight.equal(weight) for reader, weight in zip(module.readers, before, strict=True)]
-    assert unchanged == [number == module.readers.left_out_by("room_0") for number in range(2)]
+def test_a_reader_learns_to_tell_few_modes_from_many(clips):
+    """Both rooms have one RT60, so only the ripple can tell them apart."""
+    rng, times_s = np.random.default_rng(0), np.arange(1000) / 1000
+
+    def room(modes, log_volume):
+        ringing = np.cos(2 * np.pi * rng.uniform(60, 340, (modes, 1)) * times_s + rng.uniform(0, 7, (modes, 1))).sum(0)
+        samples = (ringing * 10 ** (-3 * times_s)).astype(np.float32)
+        samples /= 4 * np.linalg.norm(samples)
+        return [dataclasses.replace(clips.measured[0][0], samples=samples, log_volume=log_volume, log_rt60=0)]
+
+    two_sizes = copy.copy(clips)
+    two_sizes.measured, two_sizes.measured_share = [room(8, 1), room(2000, 4)], 1
+    readers = train_readers(two_sizes, steps=60, count=1)
+    unheard = [clip for clip in map(two_sizes.__getitem__, range(5000, 5060)) if len(clip.windows) >= 4]
+    sums = torch.stack([ripple_sums(torch.from_numpy(clip.windows)).sum(0) for clip in unheard])
+    log_volumes, _ = readers(sums, torch.zeros(len(sums), 1), torch.full((len(sums), 1), 0.1))
+    assert np.median(np.abs(log_volumes[:, 0].numpy() - [clip.log_volume for clip in unheard])) < 0.5

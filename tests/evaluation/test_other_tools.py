@@ -133,7 +133,8 @@ AWKWARD = Table("Error (m³), 95%", ["Run", "Change"], [[r"[a]_b & \input{c} #$~
 
 
 def test_a_name_stays_text_in_latex():
-    text = as_latex([AWKWARD])
+    text = as_latex({"tab:a_b}": AWKWARD})
+    assert r"\label{tab:a-b-}" in text
     assert r"\caption{Error (m\textsuperscript{3}), 95\%}" in text
     assert r"{[}a]\_b \& \textbackslash{}input\{c\} \#\$" in text
     assert r"& $-$0.5 ($-$1 to 2) \\" in text
@@ -142,6 +143,7 @@ def test_a_name_stays_text_in_latex():
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_latex_compiles(tmp_path):
     start = r"\documentclass{article}\usepackage{booktabs, graphicx}\begin{document}"
-    (tmp_path / "paper.tex").write_text(f"{start}\n{as_latex([AWKWARD])}\n\\end{{document}}", encoding="utf-8")
+    tables = as_latex({"tab:awkward": AWKWARD})
+    (tmp_path / "paper.tex").write_text(f"{start}\n{tables}\n\\end{{document}}", encoding="utf-8")
     subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, stdin=subprocess.DEVNULL, check=True)
     assert (tmp_path / "paper.pdf").stat().st_size

@@ -17,7 +17,7 @@ from roomacoustics.data.volume_line import fit_line
 from roomacoustics.inference.config import BUNDLED
 from roomacoustics.training.config.classes import module_class
 from roomacoustics.training.export.calibrating import covering_quantile
-from roomacoustics.training.export.volume_calibration import choose_weight
+from roomacoustics.training.export.volume_calibration import choose_weight, lopsided_half_width
 
 TALK = talk_in_room(0.6, seconds=14).astype(np.float32)
 HISS = np.random.default_rng(0).standard_normal(30 * RATE)
@@ -77,13 +77,21 @@ def test_a_clarity_network_exports_under_the_projects_own_names(cli, corpus):
 
 
 def test_the_bundled_model_fine_tunes_resumes_and_exports(cli, corpus):
-    cli("fit", "--config", "fine_tune.yaml", "--data.root", corpus, *SMALL, "--data.hold_out_volumes", "true")
+    cli("fit", "--config", "fine_tune.yaml", "--data.root", corpus, *SMALL)
     cli("fit", "--ckpt_path", "last", "--trainer.max_epochs", 2)
     assert load(only(Path("runs").glob("*/checkpoints/last.ckpt")))["global_step"] == 4
-    assert "8 rooms left out" in cli("export", "runs", "model").err
+    cli("export", "runs", "model")
+    assert roomacoustics.load_model("model").calibration.mode_readers_share == 0.5
     before, after = (safetensors.torch.load_file(folder / "model.safetensors") for folder in (BUNDLED, Path("model")))
     assert 0 < (before["head.weight"] - after["head.weight"]).abs().max() < 0.002
     assert roomacoustics.estimate(TALK, RATE, model="model").rt60_s.value == pytest.approx(0.6, rel=0.4)
+
+
+def test_held_out_volumes_are_blended_with_the_rt60_line(cli, corpus):
+    cli(*small_fit(corpus, "--data.hold_out_volumes", "true"))
+    assert "each of 8 rooms left out" in cli("export", "runs", "model").err
+    assert roomacoustics.load_model("model").calibration.volume_blend.rt60_weight
+    assert "is for an estimator" in cli("export", "runs", "other", "--reader_steps", 1, check=False).refusal(2)
 
 
 def test_fine_tuning_refuses_another_network_and_rooms_that_were_trained_on(cli, own_corpus):
@@ -115,10 +123,10 @@ def test_export_overwrites_nothing_and_says_what_it_calibrated_on(cli, own_corpu
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format_version": 2', '"format_version": 4', "upgrade roomacoustics"),
-        ('"Estimator"', '"os.system"', "not one of ours"),
-        ('"blocks": 6', '"blocks": 5', "damaged"),
-        ('"blocks": 6', '"blocks": 400000000', "blocks to 32"),
+        ('"format_version": 4', '"format_version": 5', "upgrade roomacoustics"),
+        ('"ThirdEstimator"', '"os.system"', "not one of ours"),
+        ('"blocks": 4', '"blocks": 5', "damaged"),
+        ('"blocks": 4', '"blocks": 400000000', "blocks to 32"),
         ('"speech": ', '"speech": -', "half width must be positive"),
         ('"calibration"', '"other"', "'calibration'"),
         ("{", "", "damaged"),
@@ -148,6 +156,17 @@ def test_calibrated_intervals_cover_nine_new_clips_in_ten():
 
     reaches = [covering_quantile(errors(30), np.arange(30).repeat(8))[0] for _ in range(200)]
     assert np.mean(errors(2000)[:, None] <= reaches) == pytest.approx(0.91, abs=0.02)
+
+
+def test_a_lopsided_interval_leaves_as_many_new_rooms_out_on_each_side():
+    rng = np.random.default_rng(0)
+    widths = [lopsided_half_width(rng.exponential(size=200) - np.log(2), np.arange(200)) for _ in range(50)]
+    below, above = np.array([(each.below, each.above) for each in widths]).T
+    new = rng.exponential(size=(5000, 1)) - np.log(2)
+    assert (np.mean(new < -below), np.mean(new > above)) == pytest.approx((0.05, 0.05), abs=0.01)
+    assert above.mean() > 3 * below.mean()
+    few = lopsided_half_width(np.array([0.1, 3.0, np.nan]), np.arange(3))
+    assert (few.below, few.above, few.rooms) == (1, 3, 2)
 
 
 @pytest.mark.parametrize("network_is_right", [True, False])

@@ -1,1 +1,1 @@
-"""The third estimator, which is still in training. It is faster than the bundled one, and hears distinct echoes."""
+"""The third estimator, which is the bundled model."""

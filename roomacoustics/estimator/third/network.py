@@ -18,9 +18,14 @@ class ThirdEstimatorNetwork(SpreadNetwork):
     default_targets = tuple(TARGETS)
 
     def __init__(
-        self, channels: int = 32, hidden: int = 160, blocks: int = 4, targets: Sequence[str | Target] | None = None
+        self,
+        channels: int = 32,
+        hidden: int = 160,
+        blocks: int = 4,
+        mode_readers: int = 0,
+        targets: Sequence[str | Target] | None = None,
     ) -> None:
-        super().__init__(ThirdFeatures(), _Encoder(channels, hidden, blocks), True, 0, targets)
+        super().__init__(ThirdFeatures(), _Encoder(channels, hidden, blocks), True, mode_readers, targets)
 
 
 class _Encoder(TimeEncoder):

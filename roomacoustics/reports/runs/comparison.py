@@ -6,7 +6,8 @@ from typing import Any
 
 from roomacoustics.evaluation.comparing import paired_difference, runs_by_target
 from roomacoustics.evaluation.results import Results
-from roomacoustics.reports.markup import Table, as_latex, as_markdown, format_number
+from roomacoustics.evaluation.scores import is_higher_better
+from roomacoustics.reports.markup import Best, Table, as_latex, as_markdown, format_number
 from roomacoustics.reports.runs import wording
 from roomacoustics.reports.runs.figures import draw_comparison
 from roomacoustics.reports.runs.report import Section, as_html
@@ -21,23 +22,23 @@ _NOTE = (
 )
 
 
-def compare(runs: Mapping[str, Results]) -> list[Section]:
-    """Tabulate and draw the runs. For each target, the first run that estimates it is the reference."""
-    sections = [Section(_costs(runs))]
+def compare(runs: Mapping[str, Results]) -> dict[str, Section]:
+    """Tabulate and draw the runs, each table under a short key. The first run that has a target is its reference."""
+    sections = {"cost": Section(_costs(runs))}
     for target, own in runs_by_target(runs).items():
+        figures = draw_comparison(own, target)
+        sections[target.name] = Section(_scores(own, target), figures if len(own) == 1 else {})
         if len(own) > 1:
-            sections += [Section(_scores(own, target)), Section(differences(own, target), draw_comparison(own, target))]
-        else:
-            sections.append(Section(_scores(own, target), draw_comparison(own, target)))
+            sections[f"{target.name}-paired"] = Section(differences(own, target), figures)
     return sections
 
 
-def write_comparison(folder: Path, title: str, sections: Sequence[Section]) -> None:
+def write_comparison(folder: Path, title: str, sections: Mapping[str, Section], label: str) -> None:
     """Write the tables as Markdown and as LaTeX, and the tables with their figures as a web page."""
     folder.mkdir(parents=True, exist_ok=True)
-    write_text(folder / MARKDOWN, as_markdown(section.table for section in sections))
-    write_text(folder / LATEX, as_latex(section.table for section in sections))
-    write_text(folder / PAGE, as_html(title, [_NOTE], sections))
+    write_text(folder / MARKDOWN, as_markdown(section.table for section in sections.values()))
+    write_text(folder / LATEX, as_latex({f"{label}:{key}": section.table for key, section in sections.items()}))
+    write_text(folder / PAGE, as_html(title, [_NOTE, wording.ABOUT_ANSWERS], list(sections.values())))
 
 
 def differences(runs: Mapping[str, Results], target: Target) -> Table:
@@ -64,17 +65,25 @@ def _costs(runs: Mapping[str, Results]) -> Table:
 
 
 def _scores(runs: Mapping[str, Results], target: Target) -> Table:
-    reference, titles = next(iter(runs.values())), wording.metric_titles(target)
-    scores = {name: results.metrics[target.name] for name, results in runs.items()}
-    named = [*scores.items(), ("Constant guess", reference.metrics[target.name]["constant"])]
-    columns, rows = ["Run", *titles.values()], [[name, *(_cell(own, m) for m in titles)] for name, own in named]
-    answered = [own.get("answered", 1) for _, own in named]
-    if min(answered) < 1:
-        columns.append("Answered")
-        rows = [[*row, f"{share:.1%}"] for row, share in zip(rows, answered, strict=True)]
-    return Table(f"{wording.heading(reference, target)} (95% intervals)", columns, rows)
+    reference = next(iter(runs.values()))
+    titles = wording.metric_titles(reference, target)
+    scores = [*(results.metrics[target.name] for results in runs.values()), reference.metrics[target.name]["constant"]]
+    columns = {"Run": [*runs, "Constant guess"]} | {title: _column(scores, metric) for metric, title in titles.items()}
+    answers = [wording.answer_cells(own, target) for own in scores]
+    for title in dict.fromkeys(title for cells in answers for title in cells):
+        columns[title] = [cells.get(title, "100.0%" if title == "Answered" else "n/a") for cells in answers]
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    return Table(f"{wording.heading(reference, target)} (95% intervals)", list(columns), rows)
 
 
-def _cell(scores: Mapping[str, Any], metric: str) -> str:
-    interval = f" ({wording.format_interval(scores, metric)})" if scores.get("ci95", {}).get(metric) else ""
-    return format_number(scores.get(metric)) + interval
+def _column(scores: Sequence[Mapping[str, Any]], metric: str) -> list[str]:
+    """Give each run's cell and then the constant guess's. Of several runs, those with the best value are marked."""
+    values = [own[metric] for own in scores[:-1] if own.get(metric) is not None]
+    best = (max(values) if is_higher_better(metric) else min(values, key=abs)) if len(values) > 1 else None
+    cells = []
+    for own in scores:
+        number = format_number(own.get(metric))
+        interval = f" ({wording.format_interval(own, metric)})" if own.get("ci95", {}).get(metric) else ""
+        is_best = best is not None and number == format_number(best) and own is not scores[-1]
+        cells.append(Best(number + interval) if is_best else number + interval)
+    return cells

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from roomacoustics.evaluation.results import Results
+from roomacoustics.evaluation.results import MIXED_SNR, Results
 from roomacoustics.reports.images import COLOUR, label_log_axes, literal
 from roomacoustics.reports.runs.wording import error_title, metric_titles
 from roomacoustics.targets import Target
@@ -18,7 +18,7 @@ _CONFUSION_BINS = 12
 def draw_figures(results: Results, target: Target) -> dict[str, Figure]:
     drawers: dict[str, Callable[[Axes, Results, Target], str]]
     drawers = {"confusion": _confusion, "error_by_snr": _error_by_snr, "by_room": _by_room}
-    if "snr_db" not in results.predictions[0]:  # A user's own data module does not report each clip's SNR.
+    if MIXED_SNR not in results.predictions[0]:  # Only clips of our own making have a known SNR.
         del drawers["error_by_snr"]
     if target.source == "clip":  # A room has no one value of it.
         del drawers["by_room"]
@@ -50,11 +50,12 @@ def _by_length(runs: Mapping[str, Results], target: Target) -> dict[str, Figure]
     if not curves:
         return {}
     figure = Figure(figsize=(12, 3 + 0.15 * len(curves)), dpi=110, layout="constrained")
-    for axes, (metric, title) in zip(figure.subplots(1, 4), metric_titles(target).items(), strict=False):
+    first = next(iter(runs.values()))
+    for axes, (metric, title) in zip(figure.subplots(1, 4), metric_titles(first, target).items(), strict=False):
         for curve in curves.values():
             axes.plot(*np.array([(point["length_s"], point[metric]) for point in curve], float).T, "o-", ms=3)
         axes.set(xlabel="Length before the zeros (s)", ylabel=title)
-    figure.suptitle(f"{target.title} by length ({next(iter(runs.values())).metrics['rooms']} rooms)", fontsize=11)
+    figure.suptitle(f"{target.title} by length ({first.metrics['rooms']} rooms)", fontsize=11)
     if any(curves):
         figure.legend(axes.lines, map(literal, curves), loc="outside lower center", ncols=4, frameon=False)
     return {f"{target.name}/by_length": figure}
@@ -74,7 +75,7 @@ def _confusion(axes: Axes, results: Results, target: Target, limits: tuple[float
 
 
 def _error_by_snr(axes: Axes, results: Results, target: Target) -> str:
-    errors = {snr_db: own.error() for snr_db, own in results.labelled(target).by("snr_db").items()}
+    errors = {snr_db: own.error() for snr_db, own in results.labelled(target).by(MIXED_SNR).items()}
     axes.plot(list(errors), list(errors.values()), "o-", color=COLOUR, label="Model")
     constant = results.metrics[target.name]["constant"]["mean_mult" if target.is_logarithmic else "mae"]
     axes.axhline(constant, color="grey", linestyle="--", label="Constant guess")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from roomacoustics.evaluation.results import Results
+from roomacoustics.evaluation.results import RECORDED, Results
 from roomacoustics.reports.markup import Table, format_number
 from roomacoustics.reports.runs import wording
 from roomacoustics.reports.runs.figures import draw_figures
@@ -29,7 +29,9 @@ def room_report(results: Results) -> Report:
     ]:
         columns = ["Band", "Rooms", "MeanMult", "95% interval", "Constant guess"]
         sections.append(Section(Table("RT60 by octave band", columns, bands)))
-    title = f"{about['architecture']} on {about['rooms']} {wording.SPLIT_TITLES[about['split']]} rooms"
+    rooms = f"{about['rooms']} {wording.SPLIT_TITLES[about['split']]} rooms"
+    model = about.get("name") or about["architecture"]
+    title = f"{model} on {'real recordings' if about['rooms'] == RECORDED else rooms}"
     warning = _IF_SIMULATED if about["rooms"] == "simulated" else ""
     return Report(about, results.predictions, title, list(_notes(results)), sections, warning)
 
@@ -37,9 +39,11 @@ def room_report(results: Results) -> Report:
 def _notes(results: Results) -> Iterator[str]:
     about = results.metrics
     if results.is_of_another_tool:
-        yield f"Another tool's answers, from {about['predictions']}. A missing answer is scored as a fixed guess."
+        yield f"Another tool's answers, from {about['predictions']}."
     else:
         yield f"Checkpoint {about['checkpoint']}, after {about['clips_seen']:,} training clips."
+    if any(wording.answer_cells(about[target.name], target) for target in results.targets):
+        yield wording.ABOUT_ANSWERS
     yield (
         f"{wording.ABOUT_MEAN_MULT} The intervals come from resampling rooms. The constant guess is the median of "
         "these rooms' labels, which no other constant beats on MeanMult. A room's bar spans the 10th to the 90th "
@@ -55,9 +59,8 @@ def _notes(results: Results) -> Iterator[str]:
 def _summary(results: Results, target: Target) -> Table:
     scores = results.metrics[target.name]
     columns = ["Metric", "Model", "95% interval", *(title for key, title in _BASELINES.items() if scores.get(key))]
-    rows = [[title, *_cells(scores, metric)] for metric, title in wording.metric_titles(target).items()]
-    if (answered := scores.get("answered", 1)) < 1:
-        rows.append(["Answered", f"{answered:.1%}", *[""] * (len(columns) - 2)])
+    rows = [[title, *_cells(scores, metric)] for metric, title in wording.metric_titles(results, target).items()]
+    rows += [[title, cell, *[""] * (len(columns) - 2)] for title, cell in wording.answer_cells(scores, target).items()]
     return Table(wording.heading(results, target), columns, rows)
 
 

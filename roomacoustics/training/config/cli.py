@@ -70,6 +70,7 @@ class Configuration(LightningCLI):
             )
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_argument("--name", type=str | None, help="What the run is called in its folder and in tables.")
         parser.add_argument("--checkpoints", type=Checkpointing, default=Checkpointing())
         parser.add_argument("--wandb", type=Tracking, default=Tracking())
         parser.add_argument("--optimizer", type=OptimizerCallable | None, help="In place of the model's own.")

@@ -50,6 +50,12 @@ class Job(Configuration):
             self._require_same_classes(self.origin)
         self.trainer = self.instantiate_trainer()
 
+    @property
+    def name(self) -> str | None:
+        """What tables call the model: the `--name` that was given or, if a model folder is scored, that folder's."""
+        is_folder = self.origin and self.origin.is_folder and not self.is_fit
+        return self.config.name or (self.origin.path.resolve().name if self.origin and is_folder else None)
+
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         given = self.config_init.trainer
         precision = given.precision or best_precision(given.accelerator, training=self.is_fit)
@@ -59,7 +65,7 @@ class Job(Configuration):
         )
         require(given.accumulate_grad_batches > 0, "trainer.accumulate_grad_batches must be 1 or more")
         configs = [setting.config.stem for setting in self.settings if setting.config]
-        name = configs[0] if configs else type(self.model).__name__.lower()
+        name = self.name or (configs[0] if configs else type(self.model).__name__.lower())
         is_tracked = given.logger is not False and self.command != "predict"
         tracking = self.config_init.wandb if is_tracked else Tracking(mode="disabled")
         config = self.plain_config()
@@ -130,8 +136,7 @@ class Job(Configuration):
     def _start_from_folder(self, folder: Path) -> None:
         assert isinstance(self.model, RoomModule)
         stored, weights = read_folder(folder)
-        free = self.model.settings_outside_folder | (self.model.growing_settings if self.is_fit else set())
-        self.model.require_settings(stored.settings, free, folder)
+        self.model.require_settings(stored.settings, self.model.settings_outside_folder, folder)
         if not self.is_fit:
             names = [target.name for target in stored.targets]
             require(self.model.output_names == names, f"{folder} estimates {names}; drop model.targets")

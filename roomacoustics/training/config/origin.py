@@ -122,7 +122,7 @@ def _is_brought(key: str, value: Any, is_fit: bool) -> bool:
         return key in _TRACKING_KEYS or (name == "mode" and value in ("offline", "disabled"))
     if key in OPTIMISATION_KEYS or (section == "trainer" and name in _RECIPE_TRAINER_KEYS):
         return is_fit
-    return section in ("seed_everything", "model", "data", "checkpoints") and key != "data.workers"
+    return section in ("name", "seed_everything", "model", "data", "checkpoints") and key != "data.workers"
 
 
 def _is_safe(key: str, value: Any, hint: Any) -> bool:

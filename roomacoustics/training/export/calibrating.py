@@ -5,15 +5,17 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from lightning.pytorch.utilities.model_helpers import is_overridden
 
 from roomacoustics.audio import SAMPLE_RATE_HZ
 from roomacoustics.audio.windows import MIN_RECORDING_S, Windowing
 from roomacoustics.data.module import RoomDataModule
+from roomacoustics.errors import require
 from roomacoustics.estimator.calibration import COVERAGE, ENOUGH_ROOMS, Calibration, HalfWidth, cautious_half_width
 from roomacoustics.estimator.model import CalibratedModel
 from roomacoustics.networks.room import RoomNetwork
 from roomacoustics.support.console import say
-from roomacoustics.targets import RT60, VOLUME
+from roomacoustics.targets import ALL_TARGETS, BAND_MEANS, VOLUME
 from roomacoustics.training.batches import as_clips, audio_of
 from roomacoustics.training.export.samples import Sample, sample_batches, sample_clips
 from roomacoustics.training.export.volume_calibration import calibrate_volume
@@ -29,19 +31,17 @@ _IRREDUCIBLE_SHARES = np.linspace(0.3, 1, 15)
 
 
 def calibrate(network: RoomNetwork, data: Any) -> CalibratedModel:
-    """Fit the intervals on a data module's validation split, which must be ready.
+    """Fit the intervals on a data module's validation split. That of our own data module must be ready.
 
     Only our own data module can make music, longer clips and held-out volumes. With another, those parts keep their
     cautious defaults.
     """
+    model = uncalibrated(network, data)
     if isinstance(data, RoomDataModule):
-        model = _calibrate_on_corpus(network, data)
+        _calibrate_on_corpus(model, data)
     else:
-        window_s = audio_of(next(iter(data.val_dataloader()))).shape[1] / SAMPLE_RATE_HZ
-        model = _uncalibrated(network, "own", window_s, knows_noise=False)
-        _fit_half_widths(
-            model, sample_batches(model, (as_clips(batch, model.targets) for batch in data.val_dataloader())), None
-        )
+        batches = (as_clips(batch, model.targets) for batch in data.val_dataloader())
+        _fit_half_widths(model, sample_batches(model, batches), None)
     if few := [each.title for each in model.targets if model.calibration.half_widths[each.name].rooms < ENOUGH_ROOMS]:
         say(f"Fewer than {ENOUGH_ROOMS} rooms have a label for {', '.join(few)}, so those intervals are kept wide.")
     return model
@@ -57,24 +57,38 @@ def covering_quantile(errors: np.ndarray, rooms: np.ndarray) -> tuple[float, int
     return (float(np.quantile(errors[known], min(COVERAGE * (1 + 1 / count), 1))) if count else 0.0), count
 
 
-def _uncalibrated(network: RoomNetwork, rooms: str, window_s: float, knows_noise: bool) -> CalibratedModel:
-    # A network that has learnt to know noise leaves the stationarity test only the plainest cases.
-    min_level_change = 1.8 if knows_noise else 2.8
-    unit_widths = {target.name: HalfWidth(speech=1, music=1) for target in network.targets}
-    limits = _TRUSTING_THE_NETWORK if knows_noise and network.tells_presence else {}
-    # The estimator gains little from hearing each moment twice.
-    windowing = Windowing(window_s, overlaps=not network.takes_any_length)
-    return CalibratedModel(network, Calibration(min_level_change, unit_widths, **limits), windowing, rooms)
-
-
-def _calibrate_on_corpus(network: RoomNetwork, data: RoomDataModule) -> CalibratedModel:
-    recipe, validation = data.recipe, data.datasets["val"]
-    knows_noise = network.tells_sounds and recipe.augmentation.noise_only_share > 0
-    model = _uncalibrated(network, recipe.room_kind, data.clip_s, knows_noise)
-    model.calibration = replace(
-        model.calibration, snr_while_talking=recipe.snr_while_talking and network.tells_presence
+def uncalibrated(network: RoomNetwork, data: Any) -> CalibratedModel:
+    """Make a model that hears recordings of any length as it was trained on this data. Its intervals mean nothing."""
+    if isinstance(data, RoomDataModule):
+        rooms, window_s, while_talking = data.recipe.room_kind, data.clip_s, data.recipe.snr_while_talking
+        knows_noise = network.tells_sounds and data.recipe.augmentation.noise_only_share > 0
+    else:
+        require(is_overridden("val_dataloader", data), "the data module needs a `val_dataloader` for this")
+        data.prepare_data()
+        data.setup("validate")
+        window_s = audio_of(next(iter(data.val_dataloader()))).shape[1] / SAMPLE_RATE_HZ
+        rooms, while_talking, knows_noise = "own", False, False
+    calibration = Calibration(
+        # A network that has learnt to know noise leaves the stationarity test only the plainest cases.
+        min_level_change=1.8 if knows_noise else 2.8,
+        half_widths={target.name: HalfWidth(speech=1, music=1) for target in network.targets},
+        snr_while_talking=while_talking and network.tells_presence,
+        **(_TRUSTING_THE_NETWORK if knows_noise and network.tells_presence else {}),
     )
+    # The estimator gains little from hearing each moment twice.
+    return CalibratedModel(network, calibration, Windowing(window_s, overlaps=not network.takes_any_length), rooms)
 
+
+def with_usual_names(network: RoomNetwork) -> RoomNetwork:
+    """Give a network's band means the project's own names, so that they are held to the project's own definitions."""
+    names = [target.name for target in network.targets]
+    usual = {name: plain for name in BAND_MEANS if (plain := name.removeprefix("band_mean_")) not in names}
+    network.targets = [ALL_TARGETS[usual[each.name]] if each.name in usual else each for each in network.targets]
+    return network
+
+
+def _calibrate_on_corpus(model: CalibratedModel, data: RoomDataModule) -> None:
+    network, recipe, validation = model.network, data.recipe, data.datasets["val"]
     knows_music = network.tells_sounds and recipe.augmentation.music_share > 0
     music_clips = recipe.music_clips(validation, "val") if knows_music else None
     speech = sample_clips(model, validation, "Calibrating on speech")
@@ -84,9 +98,8 @@ def _calibrate_on_corpus(network: RoomNetwork, data: RoomDataModule) -> Calibrat
         _fit_short_exponents(model, sample_clips(model, short_clips, "Calibrating on short clips"))
     long_clips = recipe.long_clips(validation, _LONG_CLIP_WINDOWS)
     _fit_irreducible_shares(model, sample_clips(model, long_clips, "Calibrating on long clips"))
-    if data.root and recipe.hold_out_volumes and {VOLUME.name, RT60.name} <= speech.labels.keys():
+    if VOLUME.name in speech.labels:
         calibrate_volume(model.cpu(), data)
-    return model
 
 
 def _fit_half_widths(model: CalibratedModel, speech: Sample, music: Sample | None) -> None:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from lightning.pytorch.utilities.model_helpers import is_overridden
 
 from roomacoustics.data.effects.chain import Chain
 from roomacoustics.data.module import RoomDataModule
@@ -17,24 +16,27 @@ from roomacoustics.networks.registry import network_class, stored_name
 from roomacoustics.support.console import say
 from roomacoustics.support.files import atomic_folder, write_bytes
 from roomacoustics.support.settings import to_plain
-from roomacoustics.targets import ALL_TARGETS, BAND_MEANS
-from roomacoustics.training.export.calibrating import calibrate
+from roomacoustics.training.export.calibrating import calibrate, with_usual_names
 from roomacoustics.training.export.graphs import network_graph, write_graphs
+from roomacoustics.training.export.mode_reading import add_mode_readers
 from roomacoustics.training.room import RoomModule
-from roomacoustics.training.runs import checkpoints
 from roomacoustics.training.task import TaskModule
 
 
-def export_checkpoint(module: TaskModule, data: Any, path: Path, folder: Path, with_graph: bool = False) -> str:
+def export_checkpoint(
+    module: TaskModule, data: Any, path: Path, folder: Path, with_graph: bool = False, reader_steps: int = 0
+) -> str:
     """Load a checkpoint into a module and write it as a new folder. A room model is calibrated on `data`.
+
+    With `reader_steps`, an estimator first gets new mode readers, which train for so many steps.
 
     Returns:
         What the folder holds, and how to use it.
     """
-    checkpoint = checkpoints.read_checkpoint(path)
-    module.on_load_checkpoint(checkpoint)
-    module.load_state_dict(checkpoint["state_dict"])
+    module.load_checkpoint(path)
     with atomic_folder(folder) as partial:
+        if reader_steps:
+            add_mode_readers(module, data, reader_steps)
         if isinstance(module, RoomModule):
             return _write_room_model(module.eval(), data, partial, with_graph)
         require(not with_graph, "--onnx is for room models")
@@ -57,23 +59,14 @@ def copy_folder(source: str, folder: Path, with_graph: bool = False) -> str:
 
 
 def _write_room_model(module: RoomModule, data: Any, folder: Path, with_graph: bool) -> str:
-    architecture, network = stored_name(type(module)), module.network.requires_grad_(False)
+    architecture, network = stored_name(type(module)), with_usual_names(module.network.requires_grad_(False))
     # A network that the package cannot build again has to travel as a graph.
     needs_graph = network_class(architecture) is None
     if needs_graph or with_graph:
         runtime = ["onnxruntime"] if needs_graph else []
         require_packages(f"exporting {architecture} as a graph", "onnx", "onnxscript", *runtime)
-    # Band means are given under the project's own names, and are calibrated against its own definitions.
-    usual = {name: name.removeprefix("band_mean_") for name in BAND_MEANS}
-    usual = {name: plain for name, plain in usual.items() if plain not in module.output_names}
-    network.targets = [ALL_TARGETS[usual[each.name]] if each.name in usual else each for each in network.targets]
-
     if isinstance(data, RoomDataModule):
         _prepare_validation(data, module)
-    else:
-        require(is_overridden("val_dataloader", data), "calibrating needs the data module's `val_dataloader`")
-        data.prepare_data()
-        data.setup("validate")
     model = calibrate(network.cuda() if torch.cuda.is_available() else network, data).cpu()
     unstored = module.settings_outside_folder
     config = FolderConfig(
@@ -99,8 +92,8 @@ def _prepare_validation(data: RoomDataModule, module: RoomModule) -> None:
         raise UserError(f"{data.root}: no such folder, and calibration needs a corpus; give --data.root")
     if data.chain != Chain():
         say(f"It is for recordings of {data.chain}, as it was trained; `estimate` does not make others so.")
-    # Whatever a run was scored on, its intervals are first fitted for speech.
-    data.recipe = replace(data.recipe, scored_sound="speech")
+    # Whatever a run was scored on, its intervals are first fitted for plain speech.
+    data.recipe = replace(data.recipe, scored_sound="speech", scored_condition="plain")
     data.prepare_splits(["val"], module.targets)
     if module.training_data.state:
         data.load_state_dict(module.training_data.state)

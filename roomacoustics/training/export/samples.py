@@ -23,11 +23,14 @@ class Sample(NamedTuple):
     rooms: np.ndarray
     sums: torch.Tensor
 
-    def errors(self, model: CalibratedModel) -> dict[str, np.ndarray]:
-        """Give each target's errors in half widths, so that 1 is an interval's edge. NaN is no label or no answer."""
+    def misses(self, model: CalibratedModel) -> dict[str, np.ndarray]:
+        """Tell by how many half widths each label lies over its estimate. NaN is no label or no answer."""
         centres, widths = (values.numpy().T for values in model.pool_on_scale(self.sums))
         columns = zip(self.labels.items(), centres, widths, strict=True)
-        return {name: np.abs(centre - labels) / width for (name, labels), centre, width in columns}
+        return {name: (labels - centre) / width for (name, labels), centre, width in columns}
+
+    def errors(self, model: CalibratedModel) -> dict[str, np.ndarray]:
+        return {name: np.abs(misses) for name, misses in self.misses(model).items()}
 
     def centres(self, model: CalibratedModel, name: str) -> np.ndarray:
         return model.pool_on_scale(self.sums)[0][:, list(self.labels).index(name)].double().numpy()

@@ -1,59 +1,52 @@
-"""Fitting how a model's volume is blended with its RT60, on the few measured rooms whose volume is known."""
+"""Calibrating volume, which few rooms have a label for."""
 
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from roomacoustics.data.module import RoomDataModule
+from roomacoustics.data.sources import measured_rooms
 from roomacoustics.data.volume_line import MIN_ROOMS, fit_line
-from roomacoustics.estimator.calibration import COVERAGE, VolumeBlend, cautious_half_width
+from roomacoustics.estimator.calibration import COVERAGE, ENOUGH_ROOMS, HalfWidth, VolumeBlend, cautious_half_width
 from roomacoustics.estimator.model import CalibratedModel
 from roomacoustics.support.console import say
 from roomacoustics.targets import RT60, VOLUME
-from roomacoustics.training.export.samples import Sample, joined, sample_clips
+from roomacoustics.training.export.samples import joined, sample_clips
 
+# In cross-validation, no fitted mix of the network and its readers did better than their plain mean.
+_READERS_SHARE = 0.5
 _NETWORK_WEIGHTS = np.linspace(0, 1, 5)
-_MODE_CLIP_WINDOWS = 8
+_LONG_CLIP_WINDOWS = 8
 _CLIPS_PER_ROOM = 16
+_LEAST_REACH = 0.1
 
 
 def calibrate_volume(model: CalibratedModel, data: RoomDataModule) -> None:
-    """Fit the blend and its interval on the training and validation rooms, none of which may have taught volume.
+    """Bring in the mode readers or the line from RT60, where there is cause, and fit the interval anew."""
+    recipe = data.recipe
+    if getattr(model.network, "mode_readers", None) and RT60.name in model.calibration.half_widths:
+        model.calibration = replace(model.calibration, mode_readers_share=_READERS_SHARE)
+        _fit_lopsided_interval(model, data)
+    elif recipe.root and recipe.hold_out_volumes and RT60.name in model.calibration.half_widths:
+        _fit_blend(model, data)
+    elif recipe.root and recipe.typical_volumes:
+        _fit_lopsided_interval(model, data)
 
-    Mode readers may have learnt from a training room. Each room is then judged by the reader that left it out.
+
+def lopsided_half_width(misses: np.ndarray, rooms: np.ndarray) -> HalfWidth:
+    """Give the reaches that leave equally many labels under the interval and over it.
+
+    Args:
+        misses: By how many of the usual half widths each clip's label lies over its estimate, or NaN.
+        rooms: Each clip's room.
     """
-    readers = getattr(model.network, "mode_readers", None)
-    model.calibration = replace(model.calibration, volume_blend=None, reads_modes=False)
-    samples = []
-    for windows in (1, _MODE_CLIP_WINDOWS) if readers else (1,):
-        if clips := data.recipe.known_volume_clips(data.datasets["val"], windows, _CLIPS_PER_ROOM):
-            samples.append(sample_clips(model, clips, "Fitting volume"))
-    if not samples:
-        return
-    sample = joined(samples)
-    rt60s, labels = sample.centres(model, RT60.name), sample.labels[VOLUME.name]
-    if readers:
-        unheard = {room.name for room in data.datasets["val"].planner.rooms}
-        volumes, spreads = _readings_left_out(model, sample, unheard)
-    else:
-        volumes, spreads = sample.centres(model, VOLUME.name), None
-    known = ~np.isnan(rt60s)
-    if (count := len(set(sample.rooms[known]))) <= MIN_ROOMS:
-        return
-    weight, errors = choose_weight(volumes[known], rt60s[known], labels[known], sample.rooms[known])
-    is_long = (np.arange(len(labels)) >= len(samples[0].rooms))[known]
-    window_s = model.windowing.window_s
-    for length_s, chosen in ((window_s, ~is_long), (_MODE_CLIP_WINDOWS * window_s, is_long)):
-        if chosen.any():
-            listed = ", ".join(f"{10 ** each[chosen].mean():.2f} at {share:g}" for share, each in errors.items())
-            say(f"Volume MeanMult from {length_s:g} s, {count} rooms left out, by the network weight: {listed}")
-    offset, slope = fit_line(rt60s[known], labels[known])
-    blend = VolumeBlend((1 - weight) * offset, (1 - weight) * slope, weight, max(float(errors[weight].mean()), 0.01))
-    # The level is not raised for the count of rooms. Among so few, the very worst would then set the width alone.
-    width = float(np.quantile(errors[weight] / (blend.spread if spreads is None else spreads[known]), COVERAGE))
-    widths = {**model.calibration.half_widths, VOLUME.name: cautious_half_width(width, 1.2 * width, count)}
-    model.calibration = replace(model.calibration, half_widths=widths, volume_blend=blend, reads_modes=bool(readers))
+    known = ~np.isnan(misses)
+    if not (count := len(set(rooms[known]))):
+        return HalfWidth()
+    tail = max(1 - COVERAGE * (1 + 1 / count), 0) / 2
+    least = _LEAST_REACH if count >= ENOUGH_ROOMS else 1
+    under, over = np.quantile(misses[known], [tail, 1 - tail]).tolist()
+    return HalfWidth(rooms=count, below=max(-under, least), above=max(over, least))
 
 
 def choose_weight(
@@ -77,12 +70,41 @@ def choose_weight(
     return min(errors, key=lambda weight: errors[weight].mean()), errors
 
 
-@torch.inference_mode()
-def _readings_left_out(model: CalibratedModel, sample: Sample, unheard: set[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Give each clip's log volume and its spread, from those readers that have not heard its room."""
-    readers = model.network.mode_readers
-    may_judge = np.array(
-        [[room in unheard or n == readers.left_out_by(room) for n in range(len(readers))] for room in sample.rooms]
-    )
-    centres, spreads = (np.average(each.numpy(), 1, may_judge) for each in model.read_modes(sample.sums))
-    return centres, spreads
+def _fit_lopsided_interval(model: CalibratedModel, data: RoomDataModule) -> None:
+    """Fit it on short and long clips of the validation rooms, with their stated or else their typical volumes."""
+    validation = data.datasets["val"]
+    rooms = [room.with_typical_volume() for room in data.recipe.sources(["val"])["val"].rooms]
+    lengths = [data.recipe.volume_clips(validation, rooms, times, _CLIPS_PER_ROOM) for times in (1, _LONG_CLIP_WINDOWS)]
+    _set_half_width(model, HalfWidth())
+    if samples := [sample_clips(model, clips, "Calibrating volume") for clips in lengths if clips]:
+        sample = joined(samples)
+        _set_half_width(model, lopsided_half_width(sample.misses(model)[VOLUME.name], sample.rooms))
+
+
+def _fit_blend(model: CalibratedModel, data: RoomDataModule) -> None:
+    """Fit it on the training and the validation rooms of stated volume, none of which has taught the network one."""
+    assert data.root
+    validation = data.datasets["val"]
+    rooms = measured_rooms(data.root, "train", data.recipe.fold) + validation.planner.rooms
+    if not (clips := data.recipe.volume_clips(validation, rooms, 1, _CLIPS_PER_ROOM)):
+        return
+    sample = sample_clips(model, clips, "Calibrating volume")
+    known = ~np.isnan(sample.centres(model, RT60.name))
+    volumes, rt60s = (sample.centres(model, target.name)[known] for target in (VOLUME, RT60))
+    labels, names = sample.labels[VOLUME.name][known], sample.rooms[known]
+    if (count := len(set(names))) <= MIN_ROOMS:
+        return
+    weight, errors = choose_weight(volumes, rt60s, labels, names)
+    listed = ", ".join(f"{10 ** each.mean():.2f} at {share:g}" for share, each in errors.items())
+    say(f"Volume MeanMult with each of {count} rooms left out, by the network's weight: {listed}")
+    offset, slope = fit_line(rt60s, labels)
+    blend = VolumeBlend((1 - weight) * offset, (1 - weight) * slope, weight, max(float(errors[weight].mean()), 0.01))
+    # The level is not raised for the count of rooms. Among so few, the very worst would then set the width alone.
+    width = float(np.quantile(errors[weight] / blend.spread, COVERAGE))
+    _set_half_width(model, cautious_half_width(width, 1.2 * width, count))
+    model.calibration = replace(model.calibration, volume_blend=blend)
+
+
+def _set_half_width(model: CalibratedModel, half_width: HalfWidth) -> None:
+    half_widths = model.calibration.half_widths | {VOLUME.name: half_width}
+    model.calibration = replace(model.calibration, half_widths=half_widths)

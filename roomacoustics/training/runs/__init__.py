@@ -1,5 +1,6 @@
 """The layout of a run's folder, and finding runs and their checkpoints."""
 
+import re
 import time
 from pathlib import Path
 
@@ -10,10 +11,13 @@ from roomacoustics.support.files import new_folder
 DEFAULT_ROOT = "runs"
 BEST = Path(CHECKPOINTS, "best.ckpt")
 LAST = Path(CHECKPOINTS, "last.ckpt")
+_LONGEST_ENDING = 50
 
 
 def new_run(root: Path, name: str) -> Path:
-    return new_folder(root, f"{time.strftime('%Y%m%d-%H%M%S')}-{name}")
+    """Make a run's folder. Its name ends in the letters and digits of a name that may be any text."""
+    ending = re.sub(r"[^\w.-]+", "_", name).strip("_.")[:_LONGEST_ENDING]
+    return new_folder(root, f"{time.strftime('%Y%m%d-%H%M%S')}-{ending}")
 
 
 def is_run(folder: Path) -> bool:

@@ -70,11 +70,19 @@ class Recorder(Callback):
         if self.wandb:
             self.wandb.experiment.finish(exit_code=int(failed))
 
+    def new_scoring(self, trainer: Trainer, job: str) -> Path:
+        """Make a new folder in the run's, for one scoring."""
+        return new_folder(self._run_folder(trainer), job)
+
+    def _run_folder(self, trainer: Trainer) -> Path:
+        self.run = self.run or runs.new_run(Path(trainer.default_root_dir), self.name)
+        return self.run
+
     def _start(self, trainer: Trainer, job: str) -> None:
         loggers: list[Any]
         if trainer.is_global_zero:
-            self.run = self.run or runs.new_run(Path(trainer.default_root_dir), self.name)
-            self.folder = self.run if job == "fit" else new_folder(self.run, job)
+            run = self._run_folder(trainer)
+            self.folder = run if job == "fit" else self.new_scoring(trainer, job)
             say(f"Writing to {self.folder}")
             remove_partial_files(self.folder / runs.LAST.parent)
             write_text(self.folder / runs.CONFIG, yaml.safe_dump(self.config, sort_keys=False))
@@ -86,7 +94,7 @@ class Recorder(Callback):
             if self.wandb:
                 self.wandb.log_hyperparams(config)
             else:
-                self.wandb = start_tracking(self.tracking, self.run, job, config)
+                self.wandb = start_tracking(self.tracking, run, job, config)
                 loggers.append(self.wandb)
         else:
             # The other processes write nothing, but Lightning takes different paths with and without a logger.

@@ -1,4 +1,6 @@
-"""The estimator's encoder: convolutions within bands, then over time, then a weighted mean of the frames."""
+"""The second estimator's network: convolutions within bands, then over time, then a weighted mean of the frames."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -6,11 +8,34 @@ from torch import Tensor, nn
 from roomacoustics.estimator.cues import BANDS
 from roomacoustics.estimator.front_end import Features
 from roomacoustics.estimator.layers import Conv, Residual, TimeEncoder, conv_layer, require_sizes
+from roomacoustics.estimator.network import SpreadNetwork
+from roomacoustics.estimator.second.front_end import ReverberationFeatures
+from roomacoustics.targets import BAND_RT60, C50, C80, DRR, RT60, VOLUME, Target
 
 _BANDS_PER_PATCH = 4
 
 
-class Encoder(TimeEncoder):
+class EstimatorNetwork(SpreadNetwork):
+    """`Estimator` explains the settings."""
+
+    default_targets = tuple(target.name for target in (VOLUME, RT60, C50, C80, DRR, *BAND_RT60.values()))
+
+    def __init__(
+        self,
+        channels: int = 48,
+        hidden: int = 160,
+        blocks: int = 4,
+        textures: bool = False,
+        tells_presence: bool = False,
+        mode_readers: int = 0,
+        targets: Sequence[str | Target] | None = None,
+    ) -> None:
+        front_end = ReverberationFeatures(textures)
+        body = _Encoder(channels, hidden, blocks, front_end.maps, front_end.whole_features)
+        super().__init__(front_end, body, tells_presence, mode_readers, targets)
+
+
+class _Encoder(TimeEncoder):
     """Maps `Features` of any length to an embedding, and to a state for every 80 ms."""
 
     def __init__(self, channels: int, hidden: int, blocks: int, maps: int, whole_features: int) -> None:
