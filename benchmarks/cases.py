@@ -57,6 +57,11 @@ CLIPS = """import torch; torch.set_num_threads(1)
 from roomacoustics.data.module import RoomDataModule; from roomacoustics.features.gammatone import Gammatone
 data, front_end = RoomDataModule('in/corpus', batch_size=16, workers=0), Gammatone()
 data.setup('fit'); batches = iter(data.train_dataloader())"""
+WORKER = """import torch; from roomacoustics.data.module import RoomDataModule
+from roomacoustics.data.workers import worker_options
+clips = RoomDataModule('in/corpus').dataset('train'); numbers = torch.arange(12_800).view(-1, 128).tolist()
+loader = torch.utils.data.DataLoader(numbers, None, collate_fn=clips.batch, **worker_options(1, None))
+for _ in loader: pass"""
 OUR_CLIPS = "for _ in range(20): front_end(data.on_after_batch_transfer(next(batches), 0).audio)"
 SCIPY = """import numpy, scipy.signal, soundfile; from gammatone.fftweight import fft_gtgram
 talk, response = soundfile.read('in/short.flac')[0], soundfile.read('in/response.wav')[0][::3]"""
@@ -119,6 +124,7 @@ CASES = [
     Case("data.pairs", "One excerpt", "roomacoustics data pairs in/reference --codecs opus --conditions 1"),
     Case("research.imports", "`fit --help`", "roomacoustics fit --help"),
     Case("research.fit", "8 steps of 8 clips", f"{RUN} --trainer.max_steps 8", RUN),
+    Case("research.worker", "12,800 clips, as one worker hands them to a GPU", "for _ in loader: pass", WORKER),
     Case("research.validate", "120 clips", "roomacoustics validate --data.val_clips_per_room 20", RUN),
     Case("research.test", "`cnn_joint.yaml` on the corpus", TEST, BANKS),
     Case("research.predict", "120 clips", "roomacoustics predict --data.test_clips_per_room 20", RUN),

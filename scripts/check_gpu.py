@@ -1,5 +1,6 @@
 """Check that the CPU and the GPU give the same features and loss, then time the AST's training on the GPU.
 
+Each timing goes to stderr as it is made, and all the figures to stdout at the end.
 `--device cpu` runs the same code under bfloat16 autocast, to exercise it where there is no GPU.
 """
 
@@ -7,6 +8,7 @@ import argparse
 import copy
 import itertools
 import json
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -23,8 +25,10 @@ from roomacoustics.data.module import RoomDataModule
 from roomacoustics.training.architectures import AST
 from roomacoustics.training.callbacks import LossWatch, SeedEachStep
 from roomacoustics.training.hardware import best_precision
+from roomacoustics.training.task import Compiling
 
-WARM_UP_STEPS = 3
+WARM_UP_STEPS = 5  # CUDA graphs are recorded in the steps after the first.
+MODES: dict[str, Compiling] = {"eager": False, "graphs": "graphs", "compiled": True}
 TOLERANCES = {"level_difference": 1e-2, "share_of_phases_differing": 1e-3, "loss_difference": 1e-3}
 TOLERANCES["mixed_precision_loss_difference"] = 5e-2
 
@@ -99,7 +103,7 @@ def main() -> None:
     parser.add_argument("--batch-sizes", type=int, nargs="+", default=[16, 64, 128])
     parser.add_argument("--steps", type=int, default=30)
     parser.add_argument("--rooms", type=int, default=200, help="simulated ones")
-    parser.add_argument("--no-compile", action="store_true")
+    parser.add_argument("--modes", nargs="+", choices=MODES, default=list(MODES))
     arguments = parser.parse_args()
     device, backbone, steps = arguments.device, arguments.backbone, arguments.steps
     if device.type == "cuda" and not torch.cuda.is_available():
@@ -116,14 +120,15 @@ def main() -> None:
 
     peak, per_clip = matmul_flop_per_s(device), training_flop_per_clip(backbone)
     figures |= {"matmul_tflop_per_s": peak / 1e12, "gflop_per_clip": per_clip / 1e9}
-    modes = [False] if arguments.no_compile else [False, True]
-    for batch_size, is_compiled in itertools.product(arguments.batch_sizes, modes):
+    for batch_size, mode in itertools.product(arguments.batch_sizes, arguments.modes):
         torch.compiler.reset()
-        name = f"batch_{batch_size}_{'compiled' if is_compiled else 'eager'}"
+        name, start_s = f"batch_{batch_size}_{mode}", time.perf_counter()
         data = RoomDataModule(arguments.root, batch_size, clips_per_epoch=10**7, simulation=simulation)
         try:
-            rate = clips_per_s(AST(backbone, pretrained=False, compile=is_compiled), data, device, steps)
-            figures[name] = {"clips_per_s": rate, "share_of_matmul": rate * per_clip / peak}
+            rate = clips_per_s(AST(backbone, pretrained=False, compile=MODES[mode]), data, device, steps)
+            start_up_s = time.perf_counter() - start_s - batch_size * steps / rate
+            figures[name] = {"clips_per_s": rate, "share_of_matmul": rate * per_clip / peak, "start_up_s": start_up_s}
+            print(name, figures[name], file=sys.stderr)
         except torch.OutOfMemoryError:
             figures[name] = "out of memory"
             break

@@ -63,7 +63,7 @@ def test_dir_lists_the_public_names_and_each_can_be_had():
 
 
 def test_the_gpu_check_runs_on_a_cpu(tmp_path, monkeypatch, capsys):
-    flags = ["--device=cpu", "--backbone=test_vit", "--batch-sizes=2", "--steps=1", "--rooms=4", "--no-compile"]
+    flags = ["--device=cpu", "--backbone=test_vit", "--batch-sizes=2", "--steps=1", "--rooms=4", "--modes=eager"]
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["check_gpu.py", *flags])
     runpy.run_path(str(PROJECT / "scripts/check_gpu.py"), run_name="__main__")

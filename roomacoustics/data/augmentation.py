@@ -56,6 +56,7 @@ class Augmentation:
         hard_noise_share: The share of the noise-only clips that fade, stop or click, or are tones, buzzes or beeps.
         small_collection_weight: How many times as often a measured room is drawn if its `collection` has under a third
             of the training rooms. This keeps a model from learning the habits of one large collection.
+        padded_share: The share of clips that are cut to a quarter of their length or more, and padded with zeros.
     """
 
     room_variants: int = 0
@@ -82,6 +83,7 @@ class Augmentation:
     nsnet2_share: float = 0.0
     hard_noise_share: float = 0.0
     small_collection_weight: int = 1
+    padded_share: float = 0.0
 
     def __post_init__(self) -> None:
         counts = (self.room_variants, self.speech_variants, self.sound_variants)

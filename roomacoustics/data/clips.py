@@ -18,6 +18,7 @@ from roomacoustics.data.effects.hard_noise import hard_noise
 from roomacoustics.data.mixing import Clips, Ingredients, mix
 from roomacoustics.data.plan import Plan, Planner
 from roomacoustics.data.sources import VOLUME_SPREAD
+from roomacoustics.data.workers import batch_memory
 from roomacoustics.targets import SOUNDS, Target
 
 _SEAM_FADE = np.linspace(0, 1, SAMPLE_RATE_HZ // 200, dtype=np.float32)
@@ -65,11 +66,10 @@ class ClipDataset(Dataset):
         return mix(batch) if any(batch.captures) and get_worker_info() else batch
 
     def ingredients(self, numbers: Sequence[int]) -> Ingredients:
-        """Cut the clips with these numbers straight into a batch's arrays."""
+        """Cut the clips with these numbers straight into a batch's tensors, which a worker soon uses again."""
         plans = [self.planner[number] for number in numbers]
-        speech = np.empty((len(plans), self.loop_samples), np.float32)
-        response = np.zeros_like(speech)
-        noise = np.empty((len(plans), self.clip_samples), np.float32)
+        signals = batch_memory(len(plans), (self.loop_samples, self.loop_samples, self.clip_samples))
+        speech, response, noise = (each.numpy() for each in signals)
         sounding = np.zeros((len(plans), self.clip_samples // FRAME), bool)
         for row, plan in enumerate(plans):
             sounding[row] = self._cut_source(plan, speech[row])
@@ -83,10 +83,9 @@ class ClipDataset(Dataset):
         known = [plan.labels for plan in plans]
         labels = {each.name: np.array([one.get(each.name) for one in known], np.float32) for each in self.targets}
         deformed = {row: plan.deformation for row, plan in enumerate(plans) if plan.deformation}
+        kept_samples = [round(plan.kept_share * self.clip_samples) for plan in plans]
         return Ingredients(
-            speech=torch.from_numpy(speech),
-            response=torch.from_numpy(response),
-            noise=torch.from_numpy(noise),
+            *signals,
             snr_db=torch.tensor([plan.snr_db for plan in plans], dtype=torch.float32),
             labels={name: torch.from_numpy(values) for name, values in labels.items()},
             numbers=torch.tensor(numbers),
@@ -100,6 +99,7 @@ class ClipDataset(Dataset):
             volume_spreads=torch.tensor([one.get(VOLUME_SPREAD) or 0.0 for one in known]),
             sounding=torch.from_numpy(sounding) if self.snr_while_talking else None,
             maskings=[(row, plan.masking) for row, plan in enumerate(plans) if plan.masking],
+            kept_samples=torch.tensor(kept_samples) if min(kept_samples) < self.clip_samples else None,
         )
 
     def _cut_source(self, plan: Plan, out: np.ndarray) -> np.ndarray | bool:
@@ -182,6 +182,7 @@ def _from_elsewhere_in_room(noise: np.ndarray, response: np.ndarray, rng: np.ran
 
 
 def _wrap(response: np.ndarray, out: np.ndarray) -> None:
+    out[:] = 0
     for start in range(0, len(response), len(out)):
         lap = response[start : start + len(out)]
         out[: len(lap)] += lap

@@ -80,6 +80,8 @@ class Ingredients(NamedTuple):
     sounding: Tensor | None = None
     maskings: Sequence[tuple[int, Masking]] = ()
     """The rows that pass through a mask before their capture effects, which they all have."""
+    kept_samples: Tensor | None = None
+    """Each clip is cut to so many samples, and padded with zeros."""
 
 
 @torch.no_grad()
@@ -113,13 +115,19 @@ def mix(batch: Ingredients | Clips) -> Clips:
         if capture:
             audio[row] = capture.apply(audio[row])
             powers[row] = powers_after(source[row], noise[row], audio[row])
+    audio, talking, sounding = batch.through_chain(audio), batch.talking, batch.sounding
+    if batch.kept_samples is not None:
+        is_kept = torch.arange(audio.shape[1], device=audio.device) < batch.kept_samples[:, None]
+        kept_frames = is_kept[:, FRAME - 1 :: FRAME]
+        audio, powers, talking = audio * is_kept, powers * kept_frames[:, None], talking & kept_frames
+        sounding = None if sounding is None else sounding & kept_frames
+        is_changed |= ~is_kept[:, -1]
     labels = dict(batch.labels)
     if SNR.name in labels:
         is_changed &= labels[SNR.name].isfinite()  # A clip without this label keeps its NaN.
-        labels[SNR.name] = snr_db(powers, batch.sounding).where(is_changed, labels[SNR.name])
-    about = (batch.numbers, batch.sounds, batch.rooms, batch.is_dry, batch.talking, powers)
-    sounding = torch.ones_like(powers[:, 0], dtype=torch.bool) if batch.sounding is None else batch.sounding
-    return Clips(batch.through_chain(audio), labels, *about, batch.volume_spreads, sounding)
+        labels[SNR.name] = snr_db(powers, sounding).where(is_changed, labels[SNR.name])
+    about = (batch.numbers, batch.sounds, batch.rooms, batch.is_dry, talking, powers, batch.volume_spreads)
+    return Clips(audio, labels, *about, torch.ones_like(talking) if sounding is None else sounding)
 
 
 def _rms(signals: Tensor) -> Tensor:

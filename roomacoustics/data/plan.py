@@ -30,6 +30,7 @@ BABBLE_TALKERS = 6
 SYNTHETIC_ARTIST = "(synthetic)"
 _SMALL_COLLECTION_SHARE = 1 / 3
 _DEFORMED_CLIPS_START = 2**40
+_LEAST_KEPT_SHARE = 0.25
 
 
 class Reply(NamedTuple):
@@ -67,6 +68,8 @@ class Plan:
     """The impulse response of an echo's path, which follows the room's. The response's labels allow for it."""
     masking: Masking | None = None
     is_noise_hard: bool = False
+    kept_share: float = 1.0
+    """The share of the clip that comes before its padding of zeros."""
 
     @property
     def labels(self) -> dict[str, float | None]:
@@ -212,6 +215,7 @@ class TrainingPlanner(Planner):
             self._with_echo,
             self._with_neural_suppressor,
             self._with_hard_noise,
+            self._padded,
         ):
             plan = vary(plan, rng.spawn(1)[0])
         return plan
@@ -273,6 +277,10 @@ class TrainingPlanner(Planner):
     def _with_hard_noise(self, plan: Plan, rng: np.random.Generator) -> Plan:
         is_hard = plan.sound == "noise" and rng.random() < self.augmentation.hard_noise_share
         return replace(plan, is_noise_hard=True) if is_hard else plan
+
+    def _padded(self, plan: Plan, rng: np.random.Generator) -> Plan:
+        is_padded = rng.random() < self.augmentation.padded_share
+        return replace(plan, kept_share=rng.uniform(_LEAST_KEPT_SHARE, 1)) if is_padded else plan
 
 
 @dataclass(kw_only=True)

@@ -1,17 +1,24 @@
-"""How many loader processes suit a machine, and how they are started."""
+"""How many loader processes suit a machine, how they are started, and how they hand over their batches."""
 
+import functools
 import gc
+import itertools
 import os
 import signal
 import sys
+from collections.abc import Iterator
 from typing import Any
 
+import torch
 from lightning import Trainer
 from lightning.pytorch.plugins.environments import SLURMEnvironment
+from torch import Tensor
+from torch.utils.data import get_worker_info
 
 from roomacoustics.support.threads import count_cores
 
 _MAX_FORKED_WORKERS = 8
+_BATCHES_AHEAD = 2
 
 if sys.platform != "win32":
     # A forked worker must not collect its parent's garbage. Freeing one of FFmpeg's filter graphs waits for that
@@ -25,7 +32,7 @@ def worker_options(workers: int | None, trainer: Trainer | None) -> dict[str, An
         workers = default_workers(trainer) if trainer else 0
     options: dict[str, Any] = {"pin_memory": bool(trainer and trainer.strategy.root_device.type == "cuda")}
     if workers:
-        options |= {"num_workers": workers, "persistent_workers": True}
+        options |= {"num_workers": workers, "persistent_workers": True, "prefetch_factor": _BATCHES_AHEAD}
         # Python 3.14 stopped forking by default, which would make each worker import torch into its own memory.
         options["multiprocessing_context"] = "fork" if sys.platform == "linux" else None
         options["worker_init_fn"] = _ignore_sigterm if trainer else None
@@ -38,6 +45,21 @@ def default_workers(trainer: Trainer) -> int:
     if sys.platform != "linux":
         return 1  # Workers cannot be forked here, so each takes most of a gigabyte.
     return min(max(_cores_per_process(trainer) - 1, 1), _MAX_FORKED_WORKERS)
+
+
+def batch_memory(rows: int, widths: tuple[int, ...]) -> list[Tensor]:
+    """Give an unfilled tensor of (rows, width) for each width.
+
+    A worker takes turns with a few sets in shared memory, since fresh pages cost it more than cutting the clips does.
+    So a batch must be mixed before the next one is drawn from the loader.
+    """
+    return next(_shared_in_turn(rows, widths)) if get_worker_info() else [torch.empty(rows, each) for each in widths]
+
+
+@functools.cache
+def _shared_in_turn(rows: int, widths: tuple[int, ...]) -> Iterator[list[Tensor]]:
+    sets = ([torch.empty(rows, each).share_memory_() for each in widths] for _ in range(_BATCHES_AHEAD + 1))
+    return itertools.cycle(sets)
 
 
 def _cores_per_process(trainer: Trainer) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Set
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import torch
 from lightning import LightningModule
@@ -23,6 +23,7 @@ from roomacoustics.training.metrics import EstimateCollector, monitored
 from roomacoustics.training.runs import checkpoints
 from roomacoustics.training.schedules import Schedule, make_scheduler
 
+Compiling = bool | Literal["graphs"]
 OPTIMIZER_EPS = 1e-12  # The usual 1e-8 is as large as many of the joint loss's gradients.
 FREE_SETTINGS = {"compile", "dropout", "pretrained"}
 """The settings that may always differ from a checkpoint's."""
@@ -37,7 +38,8 @@ class TaskModule(LightningModule):
         schedule: `plateau` halves the rate when validation stalls. `cosine` and `linear` warm up, then fall to zero
             by the last step. `timed` is a cosine that ends at `trainer.max_time`.
         plateau_patience: Validations without a gain before the rate is halved.
-        compile: Train the network through `torch.compile`. Its checkpoints load either way.
+        compile: Train the network through `torch.compile`. Its checkpoints load either way. With `graphs`, a GPU
+            also replays the network as CUDA graphs, so that it need not wait for Python at a small batch.
     """
 
     network_class: ClassVar[type[nn.Module]]
@@ -52,7 +54,7 @@ class TaskModule(LightningModule):
         weight_decay: float = 0.0,
         schedule: Schedule = "plateau",
         plateau_patience: int = 4,
-        compile: bool = False,
+        compile: Compiling = False,
     ) -> None:
         super().__init__()
         require(
@@ -139,7 +141,7 @@ class TaskModule(LightningModule):
             # Compiling in place keeps the weights' names. A front end has no weights, and little to gain.
             for part in self.network.children():
                 if any(True for _ in part.parameters()):
-                    part.compile()
+                    part.compile(mode="reduce-overhead" if self.hparams["compile"] == "graphs" else None)
 
     def on_train_start(self) -> None:
         if self.clips_seen and not self.trainer.datamodule:  # type: ignore[attr-defined]
@@ -152,6 +154,8 @@ class TaskModule(LightningModule):
         )
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
+        if self.hparams["compile"] == "graphs":
+            torch.compiler.cudagraph_mark_step_begin()  # The network's parts are separate graphs of one step.
         self.clips_seen += len(audio_of(batch) if isinstance(batch, Mapping) else batch[0]) * self.trainer.world_size
 
     def predict_step(self, batch: Any) -> Tensor:

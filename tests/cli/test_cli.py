@@ -167,15 +167,17 @@ def test_a_users_own_callbacks_and_flags_keep_everything_in_the_run_folder(cli, 
     assert load(newest_run() / "checkpoints/last.ckpt")["global_step"] == 4
 
 
-def test_a_compiled_runs_checkpoint_loads_without_compiling(cli, corpus):
+@pytest.mark.parametrize("mode", ["true", "graphs"])
+def test_a_compiled_runs_checkpoint_loads_without_compiling(cli, corpus, mode):
     graphs = []
 
-    def backend(graph, _):
+    def backend(graph, _, **options):
         graphs.append(graph)
         return graph
 
+    torch.compiler.reset()
     with torch.compiler.set_stance(force_backend=backend):
-        cli(*small_fit(corpus, "--model.compile", "true"))
+        cli(*small_fit(corpus, "--model.compile", mode))
     assert graphs
     checkpoint = newest_run() / "checkpoints/last.ckpt"
     plain = CNN.load_from_checkpoint(checkpoint, compile=False, weights_only=True)

@@ -1,6 +1,5 @@
 """Training clips with an echo, a neural suppressor or hard noise."""
 
-
 import numpy as np
 import pytest
 import torch

@@ -1,6 +1,7 @@
 """Processed, close and dry training clips, and their labels."""
 
 import gc
+import time
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from roomacoustics.data.effects import processing, suppressors
 from roomacoustics.data.effects.capture import Capture
 from roomacoustics.data.mixing import Clips, mix
 from roomacoustics.data.module import RoomDataModule
+from roomacoustics.data.workers import worker_options
 from roomacoustics.targets import TARGETS
 
 RMS = 10 ** (processing.LEVEL_DB / 20)
@@ -122,6 +124,24 @@ def test_a_worker_finishes_clips_with_effects_as_the_trainer_would(corpus, effec
     (finished,) = DataLoader([range(6)], batch_size=None, collate_fn=clips.batch, num_workers=1, timeout=120)
     assert isinstance(finished, Clips)
     torch.testing.assert_close(finished.audio, mix(clips.batch(range(6))).audio, atol=1e-4, rtol=1e-3)
+
+
+def test_a_worker_does_not_write_over_a_batch_that_is_still_in_use(corpus):
+    clips, batches = training_clips(corpus), [range(first, first + 2) for first in range(0, 20, 2)]
+    loader = DataLoader(batches, batch_size=None, collate_fn=clips.batch, timeout=120, **worker_options(1, None))
+    for numbers, batch in zip(batches, loader, strict=True):
+        time.sleep(0.1)  # The worker gets as far ahead as it can.
+        assert mix(batch).audio.equal(mix(clips.batch(numbers)).audio)
+
+
+def test_a_padded_clip_is_the_start_of_the_whole_one_and_has_that_parts_snr(corpus):
+    whole, padded = (mix(training_clips(corpus, padded_share=share).batch(range(12))) for share in (0, 1))
+    lengths = (padded.audio != 0).sum(1).tolist()
+    assert RATE / 2 <= min(lengths) < RATE < max(lengths) < 2 * RATE
+    for row, length in enumerate(lengths):
+        assert padded.audio[row, :length].equal(whole.audio[row, :length])
+        assert not padded.talking[row, length // FRAME :].any()
+        torch.testing.assert_close(padded.labels["snr_db"][row], whole.shortened(length).labels["snr_db"][row])
 
 
 def test_a_forked_worker_survives_the_filter_graphs_that_its_parent_left_behind():

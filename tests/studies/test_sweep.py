@@ -12,7 +12,11 @@ from helpers import CLASS_TASKS, COMMAND, SMALL, TINY_CLASSIFIER, load, only, re
 
 from roomacoustics.studies.sweep.design import Point, read_design
 from roomacoustics.studies.sweep.findings import Findings
+from roomacoustics.studies.sweep.planning import _decisive_settings
 from roomacoustics.studies.sweep.trials import Candidate, Outcome, list_trials
+from roomacoustics.support.files import digest
+from roomacoustics.training.config.job import Job
+from roomacoustics.training.config.reading import find_config
 
 BAND = {"data.chain.high_hz": [8000, 1000]}
 
@@ -81,6 +85,12 @@ def test_an_axis_may_bring_overlays_and_other_models(cli, corpus):
     assert cli(*command).out.count("to run") == 3
     assert cli(*command, "--config", "own/coarse.yaml").out.count("to run") == 2
     assert "is a sweep" in cli("fit", "--config", "own/mine.yaml", check=False).refusal(2)
+
+
+def test_the_data_of_a_stored_trial_keeps_its_name_when_settings_are_added():
+    """The hash is what release 0.4.0 gives. A new setting needs a default of null, or a place in `_LATER_DEFAULTS`."""
+    config = Job("fit", find_config("room_probe.yaml").settings).plain_config()
+    assert digest(_decisive_settings(config)["data"]) == "7172098b59ca191e609af85b5949eec6"
 
 
 def test_a_trial_that_fails_or_is_killed_is_reported_and_stops_no_other(cli, tones):

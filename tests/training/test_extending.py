@@ -377,3 +377,17 @@ def test_any_lightning_module_and_a_hand_written_loop_get_the_same_fresh_clips(c
     own_batch = next(iter(DataLoader(data().dataset("train"), 3)))
     torch.testing.assert_close(own_batch.audio, by_hand[:3], atol=1e-4, rtol=0)
     assert own_batch.labels["rt60_s"].shape == (3,)
+
+
+def test_the_self_supervised_example_trains_its_head_alone(cli, corpus, monkeypatch):
+    transformers = pytest.importorskip("transformers")
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2, "conv_dim": [8] * 7}
+    speech_model = transformers.Wav2Vec2Model(transformers.Wav2Vec2Config(num_hidden_layers=3, **sizes))
+    speech_model.save_pretrained("tiny")
+    monkeypatch.syspath_prepend(PROJECT / "examples")
+    settings = ["--config", PROJECT / "examples/self_supervised.yaml", "--model.backbone", "tiny"]
+    cli("fit", *settings, "--data.root", corpus, *QUICK, "--data.augmentation.room_variants", 0)
+    weights, name = load(last_checkpoint())["state_dict"], "feature_projection.projection.weight"
+    assert weights[f"network.speech_model.{name}"].equal(speech_model.state_dict()[name])
+    assert weights["network.layer_logits"].std() > 0
+    assert scores(cli, "--model", "self_supervised.Wav2Vec")["rt60_s"]["mean_mult"] > 1

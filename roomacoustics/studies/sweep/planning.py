@@ -16,6 +16,13 @@ from roomacoustics.training.config.job import Job
 from roomacoustics.training.config.reading import Config, Setting, as_settings, find_config, last_value
 from roomacoustics.training.runs import DEFAULT_ROOT
 
+# Stored trials were named before these existed, so each counts only when it differs from this default.
+_LATER_DEFAULTS = {
+    **dict.fromkeys(["echo_share", "masked_share", "nsnet2_share", "hard_noise_share", "padded_share"], 0),
+    **dict.fromkeys(["typical_volumes", "snr_while_talking"], False),
+    **{"longest_pause": 0.75, "small_collection_weight": 1, "scored_condition": "plain"},
+}
+
 
 class SweepPlan:
     """The distinct settings that a sweep's points come to.
@@ -128,11 +135,12 @@ def _decisive_settings(config: dict[str, Any]) -> object:
     # Compiling changes no score either. Stored trials were named when only the paper's models had that setting.
     model = config["model"]["init_args"]
     model["compile"] = False if "joint" in model else None
-    return _without_nulls(config)
+    return _without_idle(config)
 
 
-def _without_nulls(settings: object) -> object:
-    """Drop the keys at null, so that an option which a later version adds repeats no trial."""
+def _without_idle(settings: object) -> object:
+    """Drop the keys at null or at a later default, so that an option which a later version adds repeats no trial."""
     if not isinstance(settings, dict):
         return settings
-    return {key: _without_nulls(value) for key, value in sorted(settings.items()) if value is not None}
+    given = sorted((key, value) for key, value in settings.items() if value not in (None, _LATER_DEFAULTS.get(key)))
+    return {key: _without_idle(value) for key, value in given}
