@@ -46,7 +46,8 @@ def score_predictions(clips: Path, predictions: Path, name: str | None = None) -
         {"clip": int(number), "rooms": about["rooms"], **{key: row[key] for key in CLIP_COLUMNS}, "snr_db": snr_db}
         for row, number, snr_db in zip(labelled, scored.numbers, numbers_in(labelled, "snr_db").tolist(), strict=True)
     ]
-    about |= {"name": name, "architecture": predictions.stem, "predictions": str(predictions), "clips_seen": None}
+    about |= {"name": name or predictions.stem, "architecture": predictions.stem}
+    about |= {"predictions": str(predictions), "clips_seen": None}
     results = collect_results(targets, scored, rows, about)
     if not results.targets:
         raise UserError(f"{clips / LABELS}: no clip has a label for {targets[0].name}; render more clips")

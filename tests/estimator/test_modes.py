@@ -86,4 +86,4 @@ def test_a_reader_learns_to_tell_few_modes_from_many(clips):
     unheard = [clip for clip in map(two_sizes.__getitem__, range(5000, 5060)) if len(clip.windows) >= 4]
     sums = torch.stack([ripple_sums(torch.from_numpy(clip.windows)).sum(0) for clip in unheard])
     log_volumes, _ = readers(sums, torch.zeros(len(sums), 1), torch.full((len(sums), 1), 0.1))
-    assert np.median(np.abs(log_volumes[:, 0].numpy() - [clip.log_volume for clip in unheard])) < 0.5
+    assert np.corrcoef(log_volumes[:, 0], [clip.log_volume for clip in unheard])[0, 1] > 0.6

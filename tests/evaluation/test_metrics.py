@@ -10,7 +10,8 @@ def test_scores_match_hand_worked_values():
     scores = score(np.array([100, 100, 100, 7.0]), np.array([10, 100, 10_000, np.nan]))
     expected = {"mse": 5 / 3, "mae": 1, "mean_mult": 10, "mean_abs_error": 3330, "median_abs_error": 90}
     expected |= {"rmse": ((90**2 + 9900**2) / 3) ** 0.5, "mape": (900 + 99) / 3}
-    assert scores == pytest.approx({**expected, "pearson": None})
+    expected |= {"bias": -1 / 3, "bias_in_unit": -3270, "mse_in_unit": (90**2 + 9900**2) / 3}
+    assert scores == pytest.approx({**expected, "pearson": None, "pearson_in_unit": None})
     # The logarithms are (1, 3, 2) against (1, 2, 3).
     assert score(np.array([10, 1000, 100.0]), np.array([10, 100, 1000.0]))["pearson"] == pytest.approx(0.5)
 

@@ -71,7 +71,7 @@ def test_a_runs_own_answers_score_as_the_run_does(cli, corpus, clips):
     pairs = zip(read_csv(clips / "labels.csv"), read_csv(run / "test/predictions.csv"), strict=True)
     lines = [f"{clip['path']},{row['estimated_rt60_s']},{row['estimated_volume_m3']}" for clip, row in pairs]
     score(cli, clips, "\n".join(["path,rt60_s,volume_m3", *lines]))
-    cli("compare", run, only(Path("runs").glob("*my tool")))
+    cli("compare", run, only(Path("runs").glob("*my_tool")))
     assert Path("comparison/comparison.md").read_text().count("my tool | 1.000 | 1.000 to 1.000 |") == 2
     assert r"my tool & 1.000 & 1.000 to 1.000 & " in Path("comparison/comparison.tex").read_text()
 

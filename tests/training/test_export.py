@@ -123,10 +123,10 @@ def test_export_overwrites_nothing_and_says_what_it_calibrated_on(cli, own_corpu
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format_version": 4', '"format_version": 5', "upgrade roomacoustics"),
-        ('"ThirdEstimator"', '"os.system"', "not one of ours"),
-        ('"blocks": 4', '"blocks": 5', "damaged"),
-        ('"blocks": 4', '"blocks": 400000000', "blocks to 32"),
+        ('"format_version": ', '"format_version": 9', "upgrade roomacoustics"),
+        ('"architecture": "', '"architecture": "os.', "not one of ours"),
+        ('"blocks": ', '"blocks": 1', "damaged"),
+        ('"blocks": ', '"blocks": 40000000', "blocks to 32"),
         ('"speech": ', '"speech": -', "half width must be positive"),
         ('"calibration"', '"other"', "'calibration'"),
         ("{", "", "damaged"),

@@ -221,7 +221,8 @@ def test_the_bundled_model_outlives_a_new_target_and_is_fine_tuned_to_others(cli
     start = ["--init_from", "bundled", "--model.learning_rate", 0, "--data.root", corpus, *QUICK]
     cli("fit", *start, "--model.targets", "[edt_s, rt60_s]")
     weights = load(last_checkpoint())["state_dict"]
-    assert torch.equal(weights["network.body.frames.weight"], roomacoustics.load_model().network.body.frames.weight)
+    for name, weight in roomacoustics.load_model().network.body.named_parameters("network.body"):
+        assert weights[name].equal(weight)
     assert weights["network.centres"].tolist() == pytest.approx(
         [each.centre for each in find_targets(["edt_s", "rt60_s"])]
     )

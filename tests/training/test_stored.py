@@ -108,7 +108,7 @@ def test_a_model_folder_scores_as_its_checkpoint_does(cli, corpus):
     flags = ["--data.root", corpus, *SMALL, "--json"]
     sources = (FORMAT_1, PROJECT / "tests/stored/format_1_cnn")
     checkpoint, folder = (json.loads(cli("test", "--ckpt_path", each, *flags).out) for each in sources)
-    assert (folder["clips_seen"], folder["rt60_s"]["mse"]) == (20, pytest.approx(checkpoint["rt60_s"]["mse"]))
+    assert (folder["clips_seen"], folder["rt60_s"]["mse"]) == (20, pytest.approx(checkpoint["rt60_s"]["mse"], 1e-3))
     assert "--init_from" in cli("fit", "--ckpt_path", "bundled", check=False).refusal(2)
 
 

@@ -57,7 +57,7 @@ class Origin:
         One that is not plain data is refused, unless the user has `given` its key anew.
         """
         classes = {**classes, "trainer": Trainer, "checkpoints": Checkpointing, "wandb": Tracking}
-        hints = {
+        hints = {"name": str} | {
             f"{section}.{name}": hint for section, cls in classes.items() for name, hint in setting_types(cls).items()
         }
         safe = []
