@@ -75,7 +75,7 @@ class SpreadModule(RoomModule):
 
 
 class Estimator(SpreadModule):
-    """The model that release 0.4 bundled. By default it learns volume, RT60 and its octaves, C50, C80 and DRR.
+    """The bundled model. By default it learns volume, RT60 and its octaves, C50, C80 and DRR.
 
     Args:
         channels: The width of the first convolution. Those within bands grow to twice as wide.
@@ -110,7 +110,7 @@ class Estimator(SpreadModule):
 
 
 class ThirdEstimator(SpreadModule):
-    """The bundled model. By default it learns all that `estimate` gives, with their errors.
+    """The bundled model's successor. By default it learns all that `estimate` gives, with their errors.
 
     Args:
         channels: The width of the first convolution. Those within bands grow to three times as wide.
