@@ -9,6 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from roomacoustics.errors import UserError
+from roomacoustics.inference.folder import require_packages
 from roomacoustics.support.files import write_text
 
 PROJECT = Path(__file__).resolve().parent.parent
@@ -41,7 +43,11 @@ def main() -> None:
     options, flags = parser.parse_known_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     root, out = options.root.resolve(), options.out.resolve()
-    model, card = out / "model", out / "card.md"
+    model, card = out / "model", out / (f"card ({options.only}).md" if options.only else "card.md")
+    try:
+        require_packages("exporting the graphs", "onnx", "onnxscript")
+    except UserError as error:
+        sys.exit(f"error: {error}")
 
     if not model.exists():
         start = ["--ckpt_path=last"] if any(out.glob("*/checkpoints/last.ckpt")) else []

@@ -32,7 +32,7 @@ def run(arguments: Sequence[str]) -> int:
     parser.add_argument("--out", type=Path, metavar="FOLDER", help="a new folder; by default ./comparison")
     parser.add_argument("--apart", action="store_true", help="give each run its own row, and pool none")
     parser.add_argument("--choose", metavar="TARGET", help="add a row of each fold's best setting on its validation")
-    parser.add_argument("--names", nargs="+", metavar="NAME", help="what to call the rows, in their order")
+    parser.add_argument("--names", nargs="+", metavar="NAME", help="after the runs: what to call each row")
     parser.add_argument("--label", default="tab", help="how each LaTeX label starts, as in tab:rt60-s")
     options = parser.parse_intermixed_args(arguments)
     require(not options.choose or options.split != "val", "--choose reports test scores; drop --split")

@@ -16,7 +16,7 @@ from roomacoustics.data.effects.chain import Chain
 from roomacoustics.data.effects.echoes import with_echo
 from roomacoustics.data.effects.hard_noise import hard_noise
 from roomacoustics.data.mixing import Clips, Ingredients, mix
-from roomacoustics.data.plan import Plan, Planner
+from roomacoustics.data.plan import Plan, Planner, TrainingPlanner
 from roomacoustics.data.sources import VOLUME_SPREAD
 from roomacoustics.data.workers import batch_memory
 from roomacoustics.targets import SOUNDS, Target
@@ -66,9 +66,11 @@ class ClipDataset(Dataset):
         return mix(batch) if any(batch.captures) and get_worker_info() else batch
 
     def ingredients(self, numbers: Sequence[int]) -> Ingredients:
-        """Cut the clips with these numbers straight into a batch's tensors, which a worker soon uses again."""
+        """Cut the clips with these numbers straight into a batch's tensors, which a training worker soon uses again."""
         plans = [self.planner[number] for number in numbers]
-        signals = batch_memory(len(plans), (self.loop_samples, self.loop_samples, self.clip_samples))
+        # The workers of scored clips are mostly idle, so they keep no memory.
+        widths = (self.loop_samples, self.loop_samples, self.clip_samples)
+        signals = batch_memory(len(plans), widths, may_reuse=isinstance(self.planner, TrainingPlanner))
         speech, response, noise = (each.numpy() for each in signals)
         sounding = np.zeros((len(plans), self.clip_samples // FRAME), bool)
         for row, plan in enumerate(plans):
@@ -85,7 +87,9 @@ class ClipDataset(Dataset):
         deformed = {row: plan.deformation for row, plan in enumerate(plans) if plan.deformation}
         kept_samples = [round(plan.kept_share * self.clip_samples) for plan in plans]
         return Ingredients(
-            *signals,
+            speech=signals[0],
+            response=signals[1],
+            noise=signals[2],
             snr_db=torch.tensor([plan.snr_db for plan in plans], dtype=torch.float32),
             labels={name: torch.from_numpy(values) for name, values in labels.items()},
             numbers=torch.tensor(numbers),

@@ -101,7 +101,7 @@ class ClipRecipe:
         planner = EvaluationPlanner(
             sources, noises, self.snrs_db, clips_per_room=count, sound=self.scored_sound, change=change
         )
-        # Long pauses would lower a whole clip's SNR, which is not the one that `estimate` gives.
+        # Users want the SNR while someone talks, and long pauses would lower that of the whole clip.
         while_talking = self.snr_while_talking or self.scored_condition == "pauses"
         return ClipDataset(planner, targets, self.clip_s, self.chain, while_talking)
 

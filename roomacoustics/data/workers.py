@@ -47,17 +47,20 @@ def default_workers(trainer: Trainer) -> int:
     return min(max(_cores_per_process(trainer) - 1, 1), _MAX_FORKED_WORKERS)
 
 
-def batch_memory(rows: int, widths: tuple[int, ...]) -> list[Tensor]:
+def batch_memory(rows: int, widths: tuple[int, ...], may_reuse: bool) -> list[Tensor]:
     """Give an unfilled tensor of (rows, width) for each width.
 
-    A worker takes turns with a few sets in shared memory, since fresh pages cost it more than cutting the clips does.
-    So a batch must be mixed before the next one is drawn from the loader.
+    Fresh pages cost a worker more than cutting its clips does, so with `may_reuse` it takes turns with a few sets in
+    shared memory. A batch must then be mixed before the next one is drawn from the loader, as Lightning does.
     """
-    return next(_shared_in_turn(rows, widths)) if get_worker_info() else [torch.empty(rows, each) for each in widths]
+    if may_reuse and get_worker_info():
+        return next(_shared_in_turn(rows, widths))
+    return [torch.empty(rows, each) for each in widths]
 
 
 @functools.cache
 def _shared_in_turn(rows: int, widths: tuple[int, ...]) -> Iterator[list[Tensor]]:
+    """One set is in use, while the worker fills the others with the batches that the loader has asked for ahead."""
     sets = ([torch.empty(rows, each).share_memory_() for each in widths] for _ in range(_BATCHES_AHEAD + 1))
     return itertools.cycle(sets)
 

@@ -72,7 +72,8 @@ def _difference(first: Results, second: Results, target: Target | None) -> tuple
     """Return what differs between two scorings, as a plural noun, and the remedy."""
     for key, plural in _CONDITIONS.items():
         if (one := first.metrics.get(key)) != (other := second.metrics.get(key)) and (target or key != "fold"):
-            cause = f"{plural} ({one or 'none named'} and {other or 'none named'})"
+            unnamed = "plain" if key == "condition" else "none named"
+            cause = f"{plural} ({one or unnamed} and {other or unnamed})"
             return cause, _REMEDY_FOR_FOLDS if key == "fold" else _USUAL_REMEDY
     if target and any(first.clips(target, column) != second.clips(target, column) for column in _WHAT_A_CLIP_IS):
         return "clips", _USUAL_REMEDY

@@ -17,7 +17,7 @@ from roomacoustics.inference.runtime import Runtime
 from roomacoustics.many import estimate_many
 from roomacoustics.support.console import say, with_progress
 from roomacoustics.support.files import digest
-from roomacoustics.targets import Target
+from roomacoustics.targets import VOLUME, Target
 
 _HEARD = ("ok", "silent", "too_short", "no_source")
 """With any other status the file is at fault, and not the model."""
@@ -35,16 +35,23 @@ def score_recordings(
         trained_on: The marks of the model's training rooms, which are refused.
         has_intervals: Whether the model's intervals have been calibrated, and so are worth scoring.
     """
+    if not table.is_file():
+        raise UserError(f"{table}: no such file; --recordings takes a CSV file with `path`, `room` and known values")
     if not (rows := read_table(table, ["path", "room"])):
         raise UserError(f"{table}: lists no recordings")
+    rows.sort(key=lambda row: portable_path(row["path"]))  # Scorings then compare however the table is sorted.
     labels = _read_labels(rows, model.targets)
     entries = _entries(rows, trained_on)
     hashes = _distinct_hashes(entries)
-    say(f"Scoring {', '.join(target.name for target in labels)} on {len(rows):,} recordings.")
+    if column_key(VOLUME.name) in rows[0].headings:
+        _require_one_volume(entries, values_in(rows, VOLUME.name, VOLUME))
+    say(f"Scoring {', '.join(target.name for target in labels)} on the recordings of {table}.")
     estimates, running = [], estimate_many([entry.path for entry in entries], model=model)
     for entry, estimate in zip(entries, with_progress(running, "Estimating", len(entries)), strict=True):
         if estimate.status not in _HEARD:
             raise bad_file(entry, str(estimate.message))
+        if estimate.status != "ok":
+            say(f"{entry.path}: {estimate.status}, so it is scored as a fixed guess.")
         estimates.append(estimate)
     values, *bounds = answer_table(estimates, list(labels)).swapaxes(0, 1)
     cells = [
@@ -58,7 +65,12 @@ def score_recordings(
 
 def _read_labels(rows: list[Row], targets: Sequence[Target]) -> dict[Target, np.ndarray]:
     """Return the known values of each target that has any."""
-    named = [target for target in targets if column_key(target.name) in rows[0].headings]
+    headings = rows[0].headings
+    for target in targets:
+        without_unit = target.name.rpartition("_")[0]
+        if without_unit and column_key(without_unit) in headings and column_key(target.name) not in headings:
+            raise UserError(f"{rows[0].file}: its column {without_unit} has no unit; name it {target.name}")
+    named = [target for target in targets if column_key(target.name) in headings]
     labels = {target: values_in(rows, target.name, target) for target in named}
     labels = {target: values for target, values in labels.items() if not np.isnan(values).all()}
     if not labels:
@@ -81,6 +93,13 @@ def _entries(rows: list[Row], trained_on: Collection[str]) -> list[Entry]:
             raise row.error(f"the model was trained on a room named '{room}'; remove it, or rename it if it is another")
         entries.append(Entry(row.file.parent / portable_path(row["path"]), room, "test", row.place))
     return entries
+
+
+def _require_one_volume(entries: Sequence[Entry], volumes_m3: np.ndarray) -> None:
+    first: dict[str, float] = {}
+    for entry, volume_m3 in zip(entries, volumes_m3.tolist(), strict=True):
+        if not np.isnan(volume_m3) and (other := first.setdefault(entry.group, volume_m3)) != volume_m3:
+            raise UserError(f"{entry.place}: room '{entry.group}' has both {other:g} and {volume_m3:g} m³; give it one")
 
 
 def _distinct_hashes(entries: Sequence[Entry]) -> list[str]:

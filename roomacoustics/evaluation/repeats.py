@@ -61,7 +61,7 @@ def named_rows(settings: Sequence[Repeats], names: Sequence[str] | None) -> dict
         own = [next(iter(runs.values())).results.metrics.get("name") for runs in settings]
         pairs = zip(own, settings, strict=True)
         names = [name if name and own.count(name) == 1 else next(iter(runs)) for name, runs in pairs]
-    require(len(names) == len(settings), f"--names has {len(names)} for {len(settings)} rows; give it after the runs")
+    require(len(names) == len(settings), f"--names has {len(names)} for {len(settings)} rows; part them by spaces")
     require(len(set(names)) == len(names), "two rows have the same name; give each its own with --names")
     return dict(map(_pooled, names, settings))
 

@@ -143,12 +143,14 @@ def collect_results(
         ends = [each[:, column] for each in bounds]
         cells = {name: labels, estimate_column(name): estimates}
         cells |= dict(zip((f"low_{name}", f"high_{name}"), ends, strict=False))
+        is_answered = ~np.isnan(scored.estimates[:, column])
         for number, row in enumerate(predictions):
             row |= {key: _rounded(each[number]) for key, each in cells.items()}
+            row |= {} if is_answered.all() else {f"answered_{name}": int(is_answered[number])}
         metrics[name] = scores = score_with_intervals(estimates, labels, rooms, target.is_logarithmic)
         if not scores:
             continue
-        scores["answered"] = float(np.mean(~np.isnan(scored.estimates[~np.isnan(labels), column])))
+        scores["answered"] = float(is_answered[~np.isnan(labels)].mean())
         scores |= score_intervals(ends[0], ends[1], labels, target.is_logarithmic) if ends else {}
         if shorter:
             scores["by_length"] = [

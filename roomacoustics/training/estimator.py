@@ -19,6 +19,7 @@ from roomacoustics.training.batches import as_clips
 from roomacoustics.training.losses import laplace_losses, masked_errors, with_label_errors
 from roomacoustics.training.muon import muon_for
 from roomacoustics.training.room import RoomModule
+from roomacoustics.training.task import Compiling
 
 _WEIGHTS = {VOLUME.name: 0.3, RT60.name: 2.0, C80.name: 0.5, STI.name: 0.6, SNR.name: 0.6}
 _WEIGHTS |= {target.name: 0.25 for target in BAND_RT60.values()}
@@ -35,7 +36,9 @@ class SpreadModule(RoomModule):
     network: SpreadNetwork
     weights: Tensor
 
-    def __init__(self, targets: Sequence[str] | None, learning_rate: float, weight_decay: float, compile: bool) -> None:
+    def __init__(
+        self, targets: Sequence[str] | None, learning_rate: float, weight_decay: float, compile: Compiling
+    ) -> None:
         super().__init__(
             targets, learning_rate=learning_rate, weight_decay=weight_decay, schedule="linear", compile=compile
         )
@@ -88,7 +91,7 @@ class Estimator(SpreadModule):
         learning_rate: The peak rate. It warms up, then falls in a line to zero by the last step.
         weight_decay: The decoupled decay of the hidden matrices.
         targets: What it learns: any quantity that `measure` gives, `snr_db`, or a numeric column of rirs.csv.
-        compile: Train the network through `torch.compile`.
+        compile: Train the network through `torch.compile`, and with `graphs` as CUDA graphs too.
     """
 
     network_class = EstimatorNetwork
@@ -104,7 +107,7 @@ class Estimator(SpreadModule):
         learning_rate: float = 2e-3,
         weight_decay: float = 0.1,
         targets: Sequence[str] | None = None,
-        compile: bool = False,
+        compile: Compiling = False,
     ) -> None:
         super().__init__(targets, learning_rate, weight_decay, compile)
 
@@ -121,7 +124,7 @@ class ThirdEstimator(SpreadModule):
         learning_rate: The peak rate. It warms up, then falls in a line to zero by the last step.
         weight_decay: The decoupled decay of the hidden matrices.
         targets: What it learns: any quantity that `measure` gives, `snr_db`, or a numeric column of rirs.csv.
-        compile: Train the network through `torch.compile`.
+        compile: Train the network through `torch.compile`, and with `graphs` as CUDA graphs too.
     """
 
     network_class = ThirdEstimatorNetwork
@@ -136,7 +139,7 @@ class ThirdEstimator(SpreadModule):
         learning_rate: float = 2e-3,
         weight_decay: float = 0.1,
         targets: Sequence[str] | None = None,
-        compile: bool = False,
+        compile: Compiling = False,
     ) -> None:
         super().__init__(targets, learning_rate, weight_decay, compile)
 

@@ -112,7 +112,7 @@ class RoomModule(TaskModule):
         self.scored_rooms = []
 
     def scores(self, scored: Estimates) -> dict[str, float]:
-        values = scored.estimates[:, 0, 0]
+        values = scored.estimates[:, 0, 0]  # These are the whole clips' values, without their intervals.
         scored = scored._replace(estimates=or_guesses(values, self.targets) if self.exported else values)
         scores: dict[str, float] = {}
         for target, estimates, labels in zip(self.targets, scored.estimates.T, scored.labels.T, strict=True):
@@ -135,7 +135,8 @@ class RoomModule(TaskModule):
         rows = describe_clips(self.datamodule, about["split"], scored.numbers, self.scored_rooms)
         metrics = {**about, **describe_conditions(self.datamodule, about["split"])}
         line = self.data.volume_lines.get(about["split"])
-        (values, *bounds), *cuts = scored.estimates.transpose(1, 2, 0, 3)
+        whole, *cuts = scored.estimates.transpose(1, 2, 0, 3)  # Each is (value and bounds, clips, targets).
+        values, *bounds = whole
         by_length = {length_s: cut[0] for length_s, cut in zip(self.data.scored_lengths_s, cuts, strict=False)}
         scored = scored._replace(estimates=values)
         return room_report(

@@ -21,7 +21,7 @@ def test_the_recipe_goes_on_from_a_stopped_run_to_graphs_and_tables(cli, corpus,
     script += ["--reader_steps=2", *TINY, "--trainer.max_epochs=2"]
     run_process(script, tmp_path)
     assert load(only(tmp_path.glob("out/*/checkpoints/last.ckpt")))["global_step"] == 4
-    assert "| A gate |" in (tmp_path / "out/card.md").read_text()
+    assert "| A gate |" in (tmp_path / "out/card (A gate).md").read_text()
 
     model = roomacoustics.load_model("out/model")
     assert (len(model.network.mode_readers), model.calibration.snr_while_talking) == (4, True)

@@ -17,6 +17,7 @@ from roomacoustics.evaluation.scores import score, score_intervals
 
 FEW = ["--data.test_clips_per_room", 2, "--data.scored_lengths_s", "[2]"]
 RT60S = {"booth.wav": 0.3, "office.flac": 0.6, "hall.wav": 1.4}
+TABLE = "\n".join(["path,room,rt60_s", *(f"{name},{Path(name).stem},{rt60_s}" for name, rt60_s in RT60S.items())])
 
 
 def scored_clips(corpus, **settings):
@@ -30,8 +31,7 @@ def table(tmp_path):
     (folder := tmp_path / "field").mkdir()
     for name, rt60_s in RT60S.items():
         soundfile.write(folder / name, talk_in_room(rt60_s), RATE)
-    rows = [f"{name},{Path(name).stem},{rt60_s}" for name, rt60_s in RT60S.items()]
-    (folder / "known.csv").write_text("\n".join(["path,room,rt60_s", *rows]))
+    (folder / "known.csv").write_text(TABLE)
     return folder / "known.csv"
 
 
@@ -110,17 +110,21 @@ def test_a_table_from_a_spreadsheet_gives_the_same_scores_and_a_silent_file_is_n
 
     clean = scores()
     table.write_text(
-        "Survey\nPath;Room;RT60 (s)\n\nbooth.wav;booth;0,3\n.\\office.flac;office;0,6\nhall.wav;hall;1,4\n"
+        "Survey\nPath;Room;RT60 (s)\n\nhall.wav;hall;1,4\nbooth.wav;booth;0,3\n.\\office.flac;office;0,6\n"
     )
     assert scores() == clean
     soundfile.write(table.parent / "hall.wav", np.zeros(2 * RATE), RATE)
     assert scores()["answered"] == pytest.approx(2 / 3)
+    rows = read_csv(max(Path().glob("runs/*/test*/predictions.csv"), key=lambda path: path.stat().st_mtime_ns))
+    assert [(row["room"], row["answered_rt60_s"]) for row in rows] == [("booth", "1"), ("hall", "0"), ("office", "1")]
 
 
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
         ("rt60_s", "T60", "give it a column among"),
+        ("rt60_s", "RT60", "name it rt60_s"),
+        (TABLE, "path,room,volume_m3\nbooth.wav,a,30\nhall.wav,A,3000", "both 30 and 3000"),
         ("hall.wav", "gone.wav", "row 4"),
         ("hall.wav", "known.csv", "row 4"),
         ("hall.wav", "copy.wav", "same file as in"),

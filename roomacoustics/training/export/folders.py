@@ -35,11 +35,9 @@ def export_checkpoint(
     """
     module.load_checkpoint(path)
     with atomic_folder(folder) as partial:
-        if reader_steps:
-            add_mode_readers(module, data, reader_steps)
         if isinstance(module, RoomModule):
-            return _write_room_model(module.eval(), data, partial, with_graph)
-        require(not with_graph, "--onnx is for room models")
+            return _write_room_model(module.eval(), data, partial, with_graph, reader_steps)
+        require(not with_graph and not reader_steps, "--onnx and --reader_steps are for room models")
         return module.write_folder(partial)
 
 
@@ -58,7 +56,7 @@ def copy_folder(source: str, folder: Path, with_graph: bool = False) -> str:
     return _summary(config)
 
 
-def _write_room_model(module: RoomModule, data: Any, folder: Path, with_graph: bool) -> str:
+def _write_room_model(module: RoomModule, data: Any, folder: Path, with_graph: bool, reader_steps: int) -> str:
     architecture, network = stored_name(type(module)), with_usual_names(module.network.requires_grad_(False))
     # A network that the package cannot build again has to travel as a graph.
     needs_graph = network_class(architecture) is None
@@ -67,6 +65,8 @@ def _write_room_model(module: RoomModule, data: Any, folder: Path, with_graph: b
         require_packages(f"exporting {architecture} as a graph", "onnx", "onnxscript", *runtime)
     if isinstance(data, RoomDataModule):
         _prepare_validation(data, module)
+    if reader_steps:
+        add_mode_readers(module, data, reader_steps)
     model = calibrate(network.cuda() if torch.cuda.is_available() else network, data).cpu()
     unstored = module.settings_outside_folder
     config = FolderConfig(

@@ -45,12 +45,13 @@ def add_mode_readers(module: Any, data: Any, steps: int) -> None:
     sources = data.recipe.sources(["train"])["train"]
     sources = replace(sources, noises=sources.noises + HUMS.bank("train"))
     clips = BassClips(sources, simulated_rooms(data.recipe.simulation, "train"), _MEASURED_SHARE if data.root else 0)
-    module.network.mode_readers = train_readers(clips, steps)
-    module.hparams["mode_readers"] = _READERS
     # The corpus may be another than the network's own, and its rooms must not be scored either.
     state = {"clips_seen": module.clips_seen, "trained_on": []} | module.training_data.state
     trained_on = sorted({*state["trained_on"], *marks_of_rooms(sources.rooms)})
     module.training_data = replace(module.training_data, state=state | {"trained_on": trained_on})
+    data.load_state_dict(module.training_data.state)
+    module.network.mode_readers = train_readers(clips, steps)
+    module.hparams["mode_readers"] = _READERS
 
 
 def train_readers(clips: BassClips, steps: int, count: int = _READERS) -> ModeReaders:
