@@ -127,7 +127,8 @@ def mix(batch: Ingredients | Clips) -> Clips:
         is_changed &= labels[SNR.name].isfinite()  # A clip without this label keeps its NaN.
         labels[SNR.name] = snr_db(powers, sounding).where(is_changed, labels[SNR.name])
     about = (batch.numbers, batch.sounds, batch.rooms, batch.is_dry, talking, powers, batch.volume_spreads)
-    return Clips(audio, labels, *about, torch.ones_like(talking) if sounding is None else sounding)
+    sounding = torch.ones_like(powers[:, 0], dtype=torch.bool) if sounding is None else sounding
+    return Clips(audio, labels, *about, sounding)
 
 
 def _rms(signals: Tensor) -> Tensor:
