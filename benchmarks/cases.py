@@ -59,7 +59,8 @@ data, front_end = RoomDataModule('in/corpus', batch_size=16, workers=0), Gammato
 data.setup('fit'); batches = iter(data.train_dataloader())"""
 WORKER = """import torch; from roomacoustics.data.module import RoomDataModule
 from roomacoustics.data.workers import worker_options
-clips = RoomDataModule('in/corpus').dataset('train'); numbers = torch.arange(12_800).view(-1, 128).tolist()
+clips = RoomDataModule('in/corpus', simulation=dict(rooms=200)).dataset('train')
+numbers = torch.arange(12_800).view(-1, 128).tolist()
 loader = torch.utils.data.DataLoader(numbers, None, collate_fn=clips.batch, **worker_options(1, None))
 for _ in loader: pass"""
 OUR_CLIPS = "for _ in range(20): front_end(data.on_after_batch_transfer(next(batches), 0).audio)"
