@@ -143,10 +143,12 @@ def collect_results(
         ends = [each[:, column] for each in bounds]
         cells = {name: labels, estimate_column(name): estimates}
         cells |= dict(zip((f"low_{name}", f"high_{name}"), ends, strict=False))
-        is_answered = ~np.isnan(scored.estimates[:, column])
         for number, row in enumerate(predictions):
             row |= {key: _rounded(each[number]) for key, each in cells.items()}
-            row |= {} if is_answered.all() else {f"answered_{name}": int(is_answered[number])}
+        is_answered = ~np.isnan(scored.estimates[:, column])
+        if not is_answered.all():
+            for row, has_answer in zip(predictions, is_answered, strict=True):
+                row[f"answered_{name}"] = int(has_answer)
         metrics[name] = scores = score_with_intervals(estimates, labels, rooms, target.is_logarithmic)
         if not scores:
             continue
