@@ -87,7 +87,7 @@ def read_entries(root: Path, manifest: Manifest) -> list[Entry]:
     keys = [name if manifest == NOISE else group_key(name) for name in names]
     first_spellings = dict(zip(reversed(keys), reversed(names), strict=True))
     splits = _declared_splits(rows, keys, names, manifest.group_noun)
-    volumes_m3 = _volumes_m3(rows, keys) if manifest == RESPONSES else {}
+    volumes_m3 = room_volumes_m3(rows, keys) if manifest == RESPONSES else {}
     kinds = {key: kind for row, key in zip(rows[::-1], keys[::-1], strict=True) if (kind := _room_kind(row))}
     entries = [
         Entry(
@@ -146,21 +146,7 @@ def portable_path(path: str) -> str:
     return os.path.normpath(path.replace("\\", "/")).replace(os.sep, "/")
 
 
-def _declared_splits(rows: Sequence[Row], keys: Sequence[str], names: Sequence[str], noun: str) -> dict[str, str]:
-    first: dict[str, tuple[str, int]] = {}
-    for row, key, name in zip(rows, keys, names, strict=True):
-        if not (text := row["split"].casefold()):
-            continue
-        split = _SPLIT_SPELLINGS.get(text, text)
-        if split not in SPLITS:
-            raise row.error(f"split '{row['split']}' is not train, val or test")
-        other, line = first.setdefault(key, (split, row.line))
-        if other != split:
-            raise row.error(f"{noun} '{name}' is in {split} here and in {other} in row {line}; keep it in one split")
-    return {key: split for key, (split, _) in first.items()}
-
-
-def _volumes_m3(rows: Sequence[Row], keys: Sequence[str]) -> dict[str, float]:
+def room_volumes_m3(rows: Sequence[Row], keys: Sequence[str]) -> dict[str, float]:
     """Return each room's volume. One row that states it is enough."""
     first: dict[str, tuple[float, int]] = {}
     for row, key in zip(rows, keys, strict=True):
@@ -175,6 +161,20 @@ def _volumes_m3(rows: Sequence[Row], keys: Sequence[str]) -> dict[str, float]:
                 "give it one volume"
             )
     return {key: volume_m3 for key, (volume_m3, _) in first.items()}
+
+
+def _declared_splits(rows: Sequence[Row], keys: Sequence[str], names: Sequence[str], noun: str) -> dict[str, str]:
+    first: dict[str, tuple[str, int]] = {}
+    for row, key, name in zip(rows, keys, names, strict=True):
+        if not (text := row["split"].casefold()):
+            continue
+        split = _SPLIT_SPELLINGS.get(text, text)
+        if split not in SPLITS:
+            raise row.error(f"split '{row['split']}' is not train, val or test")
+        other, line = first.setdefault(key, (split, row.line))
+        if other != split:
+            raise row.error(f"{noun} '{name}' is in {split} here and in {other} in row {line}; keep it in one split")
+    return {key: split for key, (split, _) in first.items()}
 
 
 def _room_kind(row: Row) -> RoomKind | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from roomacoustics.corpora.cache import bad_file, content_digest
 from roomacoustics.corpora.leaks import name_mark
-from roomacoustics.corpora.manifest import Entry, group_key, portable_path
+from roomacoustics.corpora.manifest import Entry, group_key, portable_path, room_volumes_m3
 from roomacoustics.corpora.table import Row, column_key, read_table
 from roomacoustics.errors import UserError
 from roomacoustics.evaluation.columns import values_in
@@ -17,7 +17,7 @@ from roomacoustics.inference.runtime import Runtime
 from roomacoustics.many import estimate_many
 from roomacoustics.support.console import say, with_progress
 from roomacoustics.support.files import digest
-from roomacoustics.targets import VOLUME, Target
+from roomacoustics.targets import Target
 
 _HEARD = ("ok", "silent", "too_short", "no_source")
 """With any other status the file is at fault, and not the model."""
@@ -43,8 +43,7 @@ def score_recordings(
     labels = _read_labels(rows, model.targets)
     entries = _entries(rows, trained_on)
     hashes = _distinct_hashes(entries)
-    if column_key(VOLUME.name) in rows[0].headings:
-        _require_one_volume(entries, values_in(rows, VOLUME.name, VOLUME))
+    room_volumes_m3(rows, [entry.group for entry in entries])  # This refuses a room with two volumes.
     say(f"Scoring {', '.join(target.name for target in labels)} on the recordings of {table}.")
     estimates, running = [], estimate_many([entry.path for entry in entries], model=model)
     for entry, estimate in zip(entries, with_progress(running, "Estimating", len(entries)), strict=True):
@@ -93,13 +92,6 @@ def _entries(rows: list[Row], trained_on: Collection[str]) -> list[Entry]:
             raise row.error(f"the model was trained on a room named '{room}'; remove it, or rename it if it is another")
         entries.append(Entry(row.file.parent / portable_path(row["path"]), room, "test", row.place))
     return entries
-
-
-def _require_one_volume(entries: Sequence[Entry], volumes_m3: np.ndarray) -> None:
-    first: dict[str, float] = {}
-    for entry, volume_m3 in zip(entries, volumes_m3.tolist(), strict=True):
-        if not np.isnan(volume_m3) and (other := first.setdefault(entry.group, volume_m3)) != volume_m3:
-            raise UserError(f"{entry.place}: room '{entry.group}' has both {other:g} and {volume_m3:g} m³; give it one")
 
 
 def _distinct_hashes(entries: Sequence[Entry]) -> list[str]:

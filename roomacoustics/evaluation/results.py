@@ -56,6 +56,10 @@ class Labelled:
         mean = float(self.errors().mean())
         return 10**mean if self.target.is_logarithmic else mean
 
+    def answered(self) -> "Labelled":
+        """Return the rows without those whose estimate is only the fixed guess for a missing answer."""
+        return Labelled([row for row in self.rows if row.get(f"answered_{self.target.name}", 1)], self.target)
+
     def by(self, column: str) -> dict[Any, "Labelled"]:
         groups = defaultdict(list)
         for row in self.rows:

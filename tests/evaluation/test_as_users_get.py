@@ -13,7 +13,10 @@ import roomacoustics
 from roomacoustics.data.conditions import Condition
 from roomacoustics.data.effects.suppressors import missing_install
 from roomacoustics.data.module import RoomDataModule
+from roomacoustics.evaluation.results import Estimates, collect_results
 from roomacoustics.evaluation.scores import score, score_intervals
+from roomacoustics.reports.runs.figures import draw_figures
+from roomacoustics.targets import RT60
 
 FEW = ["--data.test_clips_per_room", 2, "--data.scored_lengths_s", "[2]"]
 RT60S = {"booth.wav": 0.3, "office.flac": 0.6, "hall.wav": 1.4}
@@ -119,12 +122,20 @@ def test_a_table_from_a_spreadsheet_gives_the_same_scores_and_a_silent_file_is_n
     assert [(row["room"], row["answered_rt60_s"]) for row in rows] == [("booth", "1"), ("hall", "0"), ("office", "1")]
 
 
+@pytest.mark.parametrize("answers", [[0.3, np.nan, 1.2], [np.nan] * 3])
+def test_a_missing_answer_is_not_drawn_as_an_estimate(answers):
+    scored = Estimates(np.arange(3), np.array(answers)[:, None], np.array([[0.3], [0.6], [1.4]]))
+    results = collect_results([RT60], scored, [{"room": room} for room in "abc"], {"rooms": "recorded"})
+    drawn = draw_figures(results, RT60)["rt60_s/by_room"].axes[0].lines[0].get_ydata()
+    assert list(drawn) == [each for each in answers if not np.isnan(each)]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
         ("rt60_s", "T60", "give it a column among"),
         ("rt60_s", "RT60", "name it rt60_s"),
-        (TABLE, "path,room,volume_m3\nbooth.wav,a,30\nhall.wav,A,3000", "both 30 and 3000"),
+        (TABLE, "path,room,volume_m3\nbooth.wav,a,30\nhall.wav,A,3000", "3000 here and 30 in row 2"),
         ("hall.wav", "gone.wav", "row 4"),
         ("hall.wav", "known.csv", "row 4"),
         ("hall.wav", "copy.wav", "same file as in"),

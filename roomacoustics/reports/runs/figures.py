@@ -62,7 +62,7 @@ def _by_length(runs: Mapping[str, Results], target: Target) -> dict[str, Figure]
 
 
 def _confusion(axes: Axes, results: Results, target: Target, limits: tuple[float, float] | None = None) -> str:
-    labelled = results.labelled(target)
+    labelled = results.labelled(target).answered()
     spaced = np.geomspace if target.is_logarithmic else np.linspace
     limits = limits or _limits([results], target)
     _equal_axes(axes, limits, target)
@@ -87,9 +87,9 @@ def _error_by_snr(axes: Axes, results: Results, target: Target) -> str:
 
 
 def _by_room(axes: Axes, results: Results, target: Target) -> str:
-    rooms = results.labelled(target).by("room").values()
+    rooms = results.labelled(target).answered().by("room").values()
     labels = [np.median(room.labels) for room in rooms]
-    low, middle, high = np.array([np.percentile(room.estimates, [10, 50, 90]) for room in rooms]).T
+    low, middle, high = np.reshape([np.percentile(room.estimates, [10, 50, 90]) for room in rooms], (-1, 3)).T
     axes.errorbar(labels, middle, [middle - low, high - middle], fmt="o", color=COLOUR, ms=4, elinewidth=0.8)
     _equal_axes(axes, _limits([results], target), target)
     return "Each room's estimates"
