@@ -1,4 +1,4 @@
-# The next estimator, from random weights. scripts/make_estimator.py adds estimator_calls.yaml, and exports it.
+# The bundled model, from random weights. scripts/make_estimator.py adds estimator_calls.yaml, and exports it.
 model: ThirdEstimator
 data:
   batch_size: 64

@@ -1,4 +1,4 @@
-"""Make the next estimator from random weights: train it, export it with its graphs, and score it for its card.
+"""Make the bundled model from random weights: train it, export it with its graphs, and score it for its card.
 
 Run the same command again to go on from where it stopped.
 """

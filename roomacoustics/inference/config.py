@@ -16,7 +16,7 @@ from roomacoustics.targets import Target
 
 FORMAT_VERSION = 4
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
-READ_GRAPH, INT8_READ_GRAPH, POOL_GRAPH = "read.onnx", "read_int8.onnx", "pool.onnx"
+READ_GRAPH, POOL_GRAPH = "read.onnx", "pool.onnx"
 MODEL_GRAPH, NETWORK_GRAPH = "model.onnx", "network.onnx"
 BUNDLED = Path(__file__).parent.parent / "bundled"
 

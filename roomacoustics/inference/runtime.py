@@ -12,7 +12,6 @@ import numpy as np
 from roomacoustics.audio.windows import Windowing
 from roomacoustics.errors import UserError
 from roomacoustics.inference.config import (
-    INT8_READ_GRAPH,
     POOL_GRAPH,
     READ_GRAPH,
     FolderConfig,
@@ -21,7 +20,7 @@ from roomacoustics.inference.config import (
     reading_config,
 )
 from roomacoustics.inference.old_formats import upgrade_read
-from roomacoustics.inference.sessions import Function, open_graph, open_graph_on_first_use
+from roomacoustics.inference.sessions import Function, open_graph
 from roomacoustics.support.settings import build
 from roomacoustics.support.threads import count_cores
 from roomacoustics.targets import Target
@@ -41,8 +40,6 @@ class Runtime:
     calibrated_on: str
     read: Function
     """Turns windows and their shares into the fields of a `Read`."""
-    read_in_int8: Function
-    """A faster and rougher `read`, for long recordings. Without a usable graph in int8, it does what `read` does."""
     summarise: Function
     """Turns states into the fields of a `Summary`."""
     windows_per_batch: int = 1
@@ -89,8 +86,8 @@ def in_torch(model: "StreamingModel", device: str | None = None) -> Runtime:
         return call
 
     batch = _WINDOWS_PER_BATCH_ON_CPU if place.type == "cpu" else _WINDOWS_PER_BATCH_ON_GPU
-    read = on_arrays(model.read)
-    return Runtime(model.targets, model.windowing, model.calibrated_on, read, read, on_arrays(model.summarise), batch)
+    read, summarise = on_arrays(model.read), on_arrays(model.summarise)
+    return Runtime(model.targets, model.windowing, model.calibrated_on, read, summarise, batch)
 
 
 def _through_graphs(folder: Path, config: FolderConfig, threads: int) -> Runtime | None:
@@ -101,6 +98,6 @@ def _through_graphs(folder: Path, config: FolderConfig, threads: int) -> Runtime
     read, summarise = (open_graph(folder / name, digest) for name in (READ_GRAPH, POOL_GRAPH))
     if not (read and summarise):
         return None
-    read_in_int8 = open_graph_on_first_use(folder / INT8_READ_GRAPH, digest, stand_in=read)
-    about = (config.targets, config.windowing, config.calibrated_on)
-    return Runtime(*about, upgrade_read(read), upgrade_read(read_in_int8), summarise, threads=threads)
+    return Runtime(
+        config.targets, config.windowing, config.calibrated_on, upgrade_read(read), summarise, threads=threads
+    )

@@ -1,9 +1,6 @@
 """Opening a model folder's ONNX graphs as functions of NumPy arrays."""
 
-import functools
-import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,21 +39,3 @@ def open_graph(path: Path, digest: str) -> Function | None:
         return None
     names = [each.name for each in session.get_inputs()]
     return lambda *arrays: session.run(None, dict(zip(names, arrays, strict=True)))
-
-
-def open_graph_on_first_use(path: Path, digest: str, stand_in: Function) -> Function:
-    """Open a graph that only saves time, so that a short recording does not wait for it, and no damage stops a run."""
-    lock = threading.Lock()
-
-    @functools.cache
-    def open_once() -> Function:
-        with suppress(UserError):
-            return open_graph(path, digest) or stand_in
-        return stand_in
-
-    def call(*arrays: np.ndarray) -> Sequence[np.ndarray]:
-        with lock:
-            function = open_once()
-        return function(*arrays)
-
-    return call

@@ -19,8 +19,6 @@ from roomacoustics.support.threads import in_threads
 _MOMENTS = 32
 """This many evenly spaced times of a window tell how much of it lies within a stretch."""
 _NOTHING = np.empty(0, np.float32)
-_FLOAT32_SAMPLES = 60 * SAMPLE_RATE_HZ
-"""This much sound is read in float32. int8 shifts a single window far more than it shifts the mean of many."""
 
 
 class Reading(NamedTuple):
@@ -144,9 +142,8 @@ class Stream:
     def _read_batch(self, batch: list[_Window], _: Callable[[], None]) -> list[tuple[_Window, Reading]]:
         readings = {each.start: self._read_early[each.start] for each in batch if self._was_read(each)}
         if new := [each for each in batch if each.start not in readings]:
-            read = self._model.read if new[0].start < _FLOAT32_SAMPLES else self._model.read_in_int8
             samples, shares = np.stack([each.samples for each in new]), [[each.share] for each in new]
-            results = read(np.divide(samples, self._peak, out=samples), np.array(shares, np.float32))
+            results = self._model.read(np.divide(samples, self._peak, out=samples), np.array(shares, np.float32))
             for each, sums, talking in zip(new, *results, strict=True):
                 readings[each.start] = Reading(each.moments_s, each.end_s, each.share, each.frames, sums, talking)
         return [(each, readings[each.start]) for each in batch]

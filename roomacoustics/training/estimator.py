@@ -1,10 +1,11 @@
 """How the estimators are set and trained."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any, ClassVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim import Optimizer
 
@@ -49,8 +50,12 @@ class SpreadModule(RoomModule):
         require(self.is_trained or not self.hparams["mode_readers"], _UNTRAINED_READERS)
 
     def training_step(self, batch: Any) -> Tensor:
-        clips = _sometimes_shortened(as_clips(batch, self.targets))
-        prediction, talking_logits = self.network.standardised_prediction(clips.audio)
+        is_short = torch.rand(()) < _SHORT_CLIP_SHARE
+        clips = as_clips(batch, self.targets)
+        clips = _shortened(clips) if is_short else clips
+        # A short batch's own statistics would cancel what its length does to the features, which must be learnt.
+        with _running_statistics(self.network) if is_short else nullcontext():
+            prediction, talking_logits = self.network.standardised_prediction(clips.audio)
         with torch.autocast(clips.audio.device.type, enabled=False):
             spreads = self._with_label_spreads(prediction.spreads, clips)
             loss = self.loss(prediction.centres, self.standardised_labels(clips), spreads)
@@ -78,7 +83,7 @@ class SpreadModule(RoomModule):
 
 
 class Estimator(SpreadModule):
-    """The bundled model. By default it learns volume, RT60 and its octaves, C50, C80 and DRR.
+    """The model that release 0.4 bundled. By default it learns volume, RT60 and its octaves, C50, C80 and DRR.
 
     Args:
         channels: The width of the first convolution. Those within bands grow to twice as wide.
@@ -113,7 +118,7 @@ class Estimator(SpreadModule):
 
 
 class ThirdEstimator(SpreadModule):
-    """The bundled model's successor. By default it learns all that `estimate` gives, with their errors.
+    """The bundled model. By default it learns all that `estimate` gives, with their errors.
 
     Args:
         channels: The width of the first convolution. Those within bands grow to three times as wide.
@@ -154,9 +159,18 @@ def _presence_losses(dry_logits: Tensor, talking_logits: Tensor, clips: Clips) -
     return dry_loss, functional.binary_cross_entropy_with_logits(talking_logits, talking)
 
 
-def _sometimes_shortened(clips: Clips) -> Clips:
-    """Cut some batches to 1 s or more. The lengths go in half seconds, since a CPU plans its kernels anew for each."""
-    if torch.rand(()) >= _SHORT_CLIP_SHARE:
-        return clips
+@contextmanager
+def _running_statistics(network: nn.Module) -> Iterator[None]:
+    """Make the batch norms work as they do when the network estimates."""
+    norms = nn.ModuleList(each for each in network.modules() if isinstance(each, nn.BatchNorm2d) and each.training)
+    norms.eval()
+    try:
+        yield
+    finally:
+        norms.train()
+
+
+def _shortened(clips: Clips) -> Clips:
+    """Cut a batch to 1 s or more. The lengths go in half seconds, since a CPU plans its kernels anew for each."""
     step = SAMPLE_RATE_HZ // 2
     return clips.shortened(step * int(torch.randint(2, max(clips.audio.shape[1] // step, 3), ())))

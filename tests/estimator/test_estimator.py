@@ -19,6 +19,7 @@ from roomacoustics.data.mixing import mix
 from roomacoustics.data.module import RoomDataModule
 from roomacoustics.data.volume_line import fit_line
 from roomacoustics.targets import TARGETS
+from roomacoustics.training.estimator import ThirdEstimator
 
 AUGMENTATION = Augmentation(6, 1, 1, music_share=0.2, noise_only_share=0.1, pause_share=0.1, capture_share=0.3)
 
@@ -104,6 +105,15 @@ def test_simulated_rooms_ring_as_long_in_the_bass_as_measured_ones():
     labels = [measure_labels(simulate_response(draw_room(rng, (50, 1000)), rng, RATE), RATE) for _ in range(60)]
     ratios = [each["rt60_125_s"] / each["rt60_s"] for each in labels if each["rt60_125_s"] and each["rt60_s"]]
     assert np.median(ratios) == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.parametrize(("short_share", "batches_tracked"), [(0, 1), (1, 0)])
+def test_a_short_batch_is_normalised_as_in_estimating(corpus, monkeypatch, short_share, batches_tracked):
+    monkeypatch.setattr("roomacoustics.training.estimator._SHORT_CLIP_SHARE", short_share)
+    module = ThirdEstimator(channels=4, hidden=8, blocks=1)
+    module.training_step(mix(prepared(corpus).datasets["train"].batch(range(2))))
+    norms = [each for each in module.modules() if isinstance(each, torch.nn.BatchNorm2d)]
+    assert {(each.num_batches_tracked.item(), each.training) for each in norms} == {(batches_tracked, True)}
 
 
 def test_a_resumed_estimator_ends_as_an_unbroken_one(cli, corpus):

@@ -19,8 +19,8 @@ CARD = {
 
 
 @pytest.fixture(scope="module")
-def scored(shared):
-    """Eight clips of each test room, as (room, truths, estimate). They are mixed by none of the package's code."""
+def clips(shared):
+    """Eight clips of 6 s for each test room, as (truths, sound). They are mixed by none of the package's code."""
     corpus, rng, clips = shared / "corpus", np.random.default_rng(0), []
 
     def joined(table):
@@ -32,21 +32,37 @@ def scored(shared):
 
     speech, noises = joined("speech.csv"), [rng.standard_normal(20 * RATE), joined("noise.csv")]
     labels = {row["path"]: row for row in read_csv(shared / "benchmark/labels.csv")}
-    for room, row in {row["room"]: row for row in read_csv(corpus / "rirs.csv") if row["split"] == "test"}.items():
+    for row in {row["room"]: row for row in read_csv(corpus / "rirs.csv") if row["split"] == "test"}.values():
         response = soundfile.read(corpus / row["path"])[0]
-        for noise, snr_db in [(excerpt(noise, 4), snr_db) for noise in noises for snr_db in (0, 10, 20, 30)]:
-            wet = scipy.signal.fftconvolve(excerpt(speech, 6), response)[2 * RATE : 6 * RATE]
-            clip = wet / wet.std() + noise / noise.std() * 10 ** (-snr_db / 20)
-            clips.append((room, row | labels[row["path"]] | {"snr_db": str(snr_db)}, estimate(clip, RATE)))
+        for noise, snr_db in [(excerpt(noise, 6), snr_db) for noise in noises for snr_db in (0, 10, 20, 30)]:
+            wet = scipy.signal.fftconvolve(excerpt(speech, 8), response)[2 * RATE : 8 * RATE]
+            sound = wet / wet.std() + noise / noise.std() * 10 ** (-snr_db / 20)
+            clips.append((row | labels[row["path"]] | {"snr_db": str(snr_db)}, sound))
     return clips
+
+
+def estimate_middle(sound, seconds):
+    return estimate(sound[(6 - seconds) * RATE // 2 :][: seconds * RATE], RATE)
+
+
+@pytest.fixture(scope="module")
+def scored(clips):
+    return [(truths, estimate_middle(sound, 4)) for truths, sound in clips]
 
 
 @pytest.mark.parametrize("name", CARD)
 def test_errors_and_coverage_are_near_the_cards(scored, name):
-    known = [(float(truths[name]), result.interval(name)) for _, truths, result in scored if truths[name]]
+    known = [(float(truths[name]), result.interval(name)) for truths, result in scored if truths[name]]
     rows = np.array([(truth, each.value, each.low, each.high) for truth, each in known if each])
     truth, value, low, high = (rows if name.endswith("_db") else np.log10(rows)).T
     error, coverage = CARD[name]
     assert len(rows) > 0.95 * len(known)
     assert np.abs(value - truth).mean() == pytest.approx(error, rel=0.15)
     assert np.mean((low <= truth) & (truth <= high)) == pytest.approx(coverage, abs=0.05)
+
+
+@pytest.mark.parametrize("seconds", [1, 2, 6])
+def test_a_clips_length_does_not_shift_its_rt60(clips, scored, seconds):
+    pairs = [(estimate_middle(sound, seconds), usual) for (_, sound), (_, usual) in zip(clips, scored, strict=True)]
+    ratios = [other.rt60_s.value / usual.rt60_s.value for other, usual in pairs if other.rt60_s and usual.rt60_s]
+    assert np.median(ratios) == pytest.approx(1, abs=0.05)

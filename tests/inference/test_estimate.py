@@ -21,7 +21,7 @@ from roomacoustics import estimate
 from roomacoustics.data.banks.synthetic import synthesise_music
 from roomacoustics.errors import AudioError, UsageError
 from roomacoustics.estimator.statistics import Sums
-from roomacoustics.inference.config import BUNDLED, INT8_READ_GRAPH, POOL_GRAPH, READ_GRAPH, folder_digest
+from roomacoustics.inference.config import BUNDLED, POOL_GRAPH, READ_GRAPH, folder_digest
 from roomacoustics.inference.runtime import open_model
 from roomacoustics.inference.sessions import MADE_FROM, open_session
 from roomacoustics.targets import TARGETS
@@ -322,28 +322,17 @@ def test_a_stretch_does_not_depend_on_where_the_recording_ends():
     assert uneven.c80_db.value >= uneven.c50_db.value
 
 
-@pytest.mark.parametrize("name", [READ_GRAPH, INT8_READ_GRAPH, POOL_GRAPH])
+@pytest.mark.parametrize("name", [READ_GRAPH, POOL_GRAPH])
 def test_the_bundled_graphs_were_made_from_the_bundled_weights(name):
     metadata = open_session((BUNDLED / name).read_bytes(), 1).get_modelmeta().custom_metadata_map
     assert metadata[MADE_FROM] == folder_digest(BUNDLED)
 
 
-def test_only_what_follows_the_first_minute_is_read_in_int8_and_the_whole_stays_near_torch(model, tmp_path):
-    speech = np.concatenate([talk_in_room(0.8, 30, seed) for seed in range(6)]).astype(np.float32)
-    without_int8 = shutil.copytree(BUNDLED, tmp_path / "float32", ignore=shutil.ignore_patterns(INT8_READ_GRAPH))
-    quick, exact = (estimate(speech, RATE, model=folder, timeline_s=20) for folder in ("bundled", without_int8))
-    assert [a == b for a, b in zip(quick.timeline, exact.timeline, strict=True)] == [True] * 3 + [False] * 6
+def test_the_graphs_give_what_torch_gives_for_a_long_recording(model):
+    speech = np.concatenate([talk_in_room(0.8, 30, seed) for seed in range(3)]).astype(np.float32)
+    result = estimate(speech, RATE)
     for target, value in zip(model.targets, model(torch.from_numpy(speech)[None]).value[0].tolist(), strict=True):
-        assert exact.interval(target.name).value == pytest.approx(value, rel=1e-3, abs=2e-3)
-        assert quick.interval(target.name).value == pytest.approx(
-            value, rel=0.01, abs=0.1 if target.unit == "dB" else 0
-        )
-
-
-def test_a_damaged_graph_in_int8_is_passed_over(tmp_path):
-    folder = shutil.copytree(BUNDLED, tmp_path / "damaged")
-    (folder / INT8_READ_GRAPH).write_bytes(b"cut off")
-    assert estimate(np.tile(TALK, 12), RATE, model=folder).rt60_s.value == pytest.approx(0.6, rel=0.25)
+        assert result.interval(target.name).value == pytest.approx(value, rel=1e-3, abs=2e-3)
 
 
 def test_a_graph_keeps_no_memory_for_each_length_of_recording():
@@ -353,7 +342,7 @@ def test_a_graph_keeps_no_memory_for_each_length_of_recording():
 def test_graphs_are_passed_over_once_their_folder_has_been_edited(tmp_path):
     folder = shutil.copytree(BUNDLED, tmp_path / "edited")
     config = json.loads((folder / "config.json").read_text())
-    config["calibration"]["min_swing"] = 1e9
+    config["calibration"]["min_level_change"] = 1e9
     (folder / "config.json").write_text(json.dumps(config))
     assert estimate(TALK, RATE, model=folder).status == "no_source"
 

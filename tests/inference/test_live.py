@@ -122,7 +122,7 @@ def test_memory_and_the_sound_read_for_each_update_do_not_grow():
         read_samples.append(windows.size)
         return [each.copy() for each in results]
 
-    live = LiveEstimator(RATE, model=replace(model, read=read, read_in_int8=read))
+    live = LiveEstimator(RATE, model=replace(model, read=read))
 
     def held_bytes_after(minutes):
         for _ in range(2 * minutes):

@@ -16,7 +16,7 @@ def counting_model(overlaps, **settings):
     def read(windows, shares):
         return [np.concatenate([shares, windows[:, :1], windows[:, -1:]], 1), shares]
 
-    return Runtime([], Windowing(4, overlaps), "none", read, read, None, **settings)
+    return Runtime([], Windowing(4, overlaps), "none", read, None, **settings)
 
 
 def in_chunks(signal, rng, count):

@@ -1,6 +1,7 @@
 """The tables of `estimate --csv` and `measure --csv` gain the rows that they lack, and never lose or move a cell."""
 
 import csv
+import functools
 import os
 import shutil
 import tracemalloc
@@ -14,6 +15,7 @@ from helpers import PROJECT, RATE, decaying_noise, read_csv, talk_in_room
 
 from roomacoustics import Estimate, Interval, estimation
 from roomacoustics.errors import UserError
+from roomacoustics.inference.config import BUNDLED
 from roomacoustics.reports import result_table
 from roomacoustics.reports.estimates.table import EstimateRows, open_estimate_table
 
@@ -110,8 +112,15 @@ def test_resuming_redoes_a_timeline_that_a_power_cut_broke_off(estimated):
     assert [each["start_s"] for each in read_csv(TABLE)] == ["", *2 * ["0.0", "4.0", "8.0"]]
 
 
-def test_estimates_of_version_1_resume_and_stay_whole(estimated):
+def test_rows_of_version_1_by_the_bundled_model_are_made_again_since_that_was_another(estimated):
     shutil.copy(STORED / "version_1_estimates.csv", TABLE)
+    soundfile.write("a.wav", talk_in_room(0.9, 2), RATE)
+    assert [estimated("a.wav", "--resume") for _ in range(2)] == [["a.wav"], []]
+
+
+def test_estimates_of_version_1_resume_and_stay_whole(estimated):
+    TABLE.write_bytes((STORED / "version_1_estimates.csv").read_bytes().replace(b"bundled", b"mine"))
+    estimated = functools.partial(estimated, "--model", shutil.copytree(BUNDLED, "mine"))
     before = read_csv(TABLE)
     for name, seconds in (("a.wav", 2), ("long.wav", 12)):
         soundfile.write(name, talk_in_room(0.9, seconds), RATE)

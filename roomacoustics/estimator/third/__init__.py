@@ -1,1 +1,1 @@
-"""The third estimator, which is to follow the bundled model."""
+"""The third estimator, which is the bundled model."""

@@ -29,6 +29,8 @@ _ECHO_BINS = slice(192, 1920)  # From about 90 to 940 Hz.
 _ECHO_SMOOTHING_REACH_BINS = 24
 _ECHO_DELAYS = slice(96, 1120)  # From 48 to 560 ms.
 _ECHO_RANGES = 16
+_ECHO_FRAMES_IN_4_S = 4
+_ECHO_EXCESS_OF_ONE_FRAME = 1.1  # This was fitted on 1 to 6 s of speech in the validation rooms.
 
 
 class DistinctEchoes(nn.Module):
@@ -43,8 +45,8 @@ class DistinctEchoes(nn.Module):
     def forward(self, audio: Tensor) -> Tensor:
         # The padding gives even the shortest clip a frame, and lets a window's last frame reach its end.
         low = functional.pad(decimate(audio, _ECHO_DECIMATION), (_ECHO_WINDOW // 4, _ECHO_WINDOW * 5 // 8))
-        power = power_spectra(low, self.window, _ECHO_WINDOW // 2).mean(1)
-        levels = (power[:, _ECHO_BINS] + POWER_FLOOR).log()
+        power = power_spectra(low, self.window, _ECHO_WINDOW // 2)
+        levels = (power.mean(1)[:, _ECHO_BINS] + POWER_FLOOR).log()
         ripple = levels - running_mean(levels, _ECHO_SMOOTHING_REACH_BINS)
         bins = ripple.shape[1]
         cepstrum = power_spectra(ripple, ripple.new_ones(bins), bins, _ECHO_WINDOW)[:, 0, _ECHO_DELAYS]
@@ -52,7 +54,10 @@ class DistinctEchoes(nn.Module):
         peaks, means = ranges.amax(2), ranges.mean(2)
         # In the cepstrum of noise, a range's peak is about five times its mean.
         prominences = 2 * (peaks / means / 5).log()
-        return torch.cat([prominences, means.log() / 2, prominences.amax(1, keepdim=True)], 1)
+        # The voice's own ripple averages out over the frames. Unless that is allowed for, a short clip sounds wetter.
+        frames = torch.ones_like(power[:, :, :1]).sum(1)
+        excess = _ECHO_EXCESS_OF_ONE_FRAME * (frames.rsqrt() - _ECHO_FRAMES_IN_4_S**-0.5)
+        return torch.cat([prominences, means.log() / 2 - excess, prominences.amax(1, keepdim=True)], 1)
 
 
 class ThirdFeatures(FrontEnd):
