@@ -75,10 +75,14 @@ def _fit_lopsided_interval(model: CalibratedModel, data: RoomDataModule) -> None
     validation = data.datasets["val"]
     rooms = [room.with_typical_volume() for room in data.recipe.sources(["val"])["val"].rooms]
     lengths = [data.recipe.volume_clips(validation, rooms, times, _CLIPS_PER_ROOM) for times in (1, _LONG_CLIP_WINDOWS)]
-    _set_half_width(model, HalfWidth())
+    # Music keeps its proportion to speech, since only speech is heard here.
+    plain, usual = model.calibration.half_widths[VOLUME.name], HalfWidth()
+    music = usual.speech * plain.music / plain.speech
+    _set_half_width(model, replace(usual, music=music))
     if samples := [sample_clips(model, clips, "Calibrating volume") for clips in lengths if clips]:
         sample = joined(samples)
-        _set_half_width(model, lopsided_half_width(sample.misses(model)[VOLUME.name], sample.rooms))
+        lopsided = lopsided_half_width(sample.misses(model)[VOLUME.name], sample.rooms)
+        _set_half_width(model, replace(lopsided, music=music))
 
 
 def _fit_blend(model: CalibratedModel, data: RoomDataModule) -> None:
