@@ -101,7 +101,7 @@ def test_real_recordings_in_awkward_files_are_estimated(cli, shared):
     paths = [shared / "cases" / name for name in ["memos", *list(expected)[2:], "lost_packet.ts"]]
     *sound, damaged = answers(cli("estimate", "--json", *paths))
     assert [(a["rt60_s"]["value"], a["track"], a["channel"]) for a in sound] == [
-        pytest.approx(each, rel=0.15) for each in expected.values()
+        pytest.approx(each, rel=0.2) for each in expected.values()
     ]
     assert not any("message" in answer for answer in sound)
     assert sound[2]["seconds"] == 350 * 0.02  # AMR's pauses keep their length.

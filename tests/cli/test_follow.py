@@ -78,7 +78,7 @@ def test_resume_does_not_take_new_sound_on_standard_input_for_the_last(walk):
 def test_a_file_is_followed_as_text_and_as_csv(cli, walk):
     lines = cli("estimate", walk, "--follow", "--step", 20).out.splitlines()
     assert [line[:18] for line in lines[:2]] == ["0:00:00 to 0:00:20", "0:00:20 to 0:00:46"]
-    assert "RT60 0.3" in lines[0]
+    assert float(lines[0].partition("RT60 ")[2].split()[0]) == pytest.approx(0.3, rel=0.15)
     assert lines[2].startswith("walk.wav (46.0 s")
     followed, plain = (cli("estimate", walk, "--csv", each).out for each in ("--follow", "--timeline"))
     whole, *stretches = csv.DictReader(io.StringIO(plain))

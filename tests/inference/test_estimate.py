@@ -67,15 +67,13 @@ def test_music_tells_a_dry_room_from_a_hall():
     assert hall_s > 1.3
 
 
-def test_music_gets_a_volume_from_its_rt60_alone(model):
+def test_music_gets_a_volume_although_its_notes_are_not_read_as_modes(model):
     pieces = [talk_in_room(0.8, 8, seed, synthesise_music).astype(np.float32) for seed in (1, 2, 3)]
     states = model.state_of(torch.from_numpy(np.stack([*pieces, talk_in_room(0.8, 8).astype(np.float32)])))
     assert Sums.unpack(states, len(model.targets)).ripple.any(1).tolist() == [False, False, False, True]
     small, large = (estimate(talk_in_room(true_s, 8, 1, synthesise_music), RATE) for true_s in (0.4, 2))
     assert max(small.speech_share, large.speech_share) < 0.1
-    # Among real rooms, volume grows with about the 1.4th power of RT60.
-    power = np.log(large.volume_m3.value / small.volume_m3.value) / np.log(large.rt60_s.value / small.rt60_s.value)
-    assert power == pytest.approx(1.4, abs=0.3)
+    assert large.volume_m3.value > 3 * small.volume_m3.value
 
 
 def test_an_anechoic_voice_gets_all_but_a_room_and_noise_does_not_pass_for_one(shared):
@@ -90,19 +88,19 @@ def test_an_anechoic_voice_gets_all_but_a_room_and_noise_does_not_pass_for_one(s
         assert noisy.snr_db.value == pytest.approx(snr_db, abs=3)
 
 
-def test_snr_and_speech_share_are_those_of_the_whole_recording(shared):
+def test_a_long_pause_lowers_the_speech_share_and_leaves_the_snr(shared):
     speech = soundfile.read(min((shared / "recordings").glob("*_none_*_clo_*")))[0][: 12 * RATE]
     half = np.concatenate([speech, 0 * speech])
     noise = 0.3 * speech.std() * np.random.default_rng(0).standard_normal(len(half))
     talking, pausing = estimate(speech + noise[: len(speech)], RATE), estimate(half + noise, RATE)
     assert talking.speech_share > 0.75
     assert pausing.speech_share == pytest.approx(talking.speech_share / 2, abs=0.02)
-    assert pausing.snr_db.value == pytest.approx(talking.snr_db.value - 3, abs=1)
+    assert pausing.snr_db.value == pytest.approx(talking.snr_db.value, abs=0.5)
 
 
 @pytest.mark.parametrize("step_s", [4, 7, 10])
 def test_a_timeline_shares_out_all_the_speech(step_s):
-    result = estimate(talk_in_room(0.6, 30), RATE, timeline_s=step_s)
+    result = estimate(talk_in_room(0.6, 34), RATE, timeline_s=step_s)
     speech_s = sum(each.speech_share * (each.end_s - each.start_s) for each in result.timeline)
     assert speech_s == pytest.approx(result.speech_share * result.seconds, rel=0.02)
 

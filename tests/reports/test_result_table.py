@@ -115,7 +115,8 @@ def test_resuming_redoes_a_timeline_that_a_power_cut_broke_off(estimated):
 def test_rows_of_version_1_by_the_bundled_model_are_made_again_since_that_was_another(estimated):
     shutil.copy(STORED / "version_1_estimates.csv", TABLE)
     soundfile.write("a.wav", talk_in_room(0.9, 2), RATE)
-    assert [estimated("a.wav", "--resume") for _ in range(2)] == [["a.wav"], []]
+    assert estimated("a.wav", "--resume") == ["a.wav"]
+    assert estimated("a.wav", "--resume") == []
 
 
 def test_estimates_of_version_1_resume_and_stay_whole(estimated):
