@@ -13,7 +13,7 @@ from roomacoustics.targets import TARGETS
 
 _TOO_FAINT = (
     "the reverberation is too faint to tell; record from farther away with noise suppression off, "
-    "or ask for a timeline if only a part is dry"
+    "or ask for segments if only a part is dry"
 )
 
 

@@ -83,7 +83,7 @@ class SpreadModule(RoomModule):
 
 
 class Estimator(SpreadModule):
-    """The model that release 0.4 bundled. By default it learns volume, RT60 and its octaves, C50, C80 and DRR.
+    """The model that release 0.4.0 bundled. By default it learns volume, RT60 and its octaves, C50, C80 and DRR.
 
     Args:
         channels: The width of the first convolution. Those within bands grow to twice as wide.

@@ -57,7 +57,7 @@ def test_errors_and_coverage_are_near_the_cards(scored, name):
     truth, value, low, high = (rows if name.endswith("_db") else np.log10(rows)).T
     error, coverage = CARD[name]
     assert len(rows) > 0.95 * len(known)
-    assert np.abs(value - truth).mean() == pytest.approx(error, rel=0.2)
+    assert 0.8 * error < np.abs(value - truth).mean() < 1.1 * error
     assert np.mean((low <= truth) & (truth <= high)) == pytest.approx(coverage, abs=0.05)
 
 

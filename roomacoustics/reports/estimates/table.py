@@ -64,7 +64,7 @@ class EstimateRows:
 
     def _could_have_made(self, table: ResultTable, row: SavedRow) -> bool:
         """Judge a row of version 1, which names the model's folder and what was heard, but not what was asked for."""
-        if self.model == "bundled":  # Another model was bundled then.
+        if self.model == "bundled":  # Another model was bundled when version 1 was written.
             return False
         is_this_model = table.locate(row.sheet.cell(row.record, "model")) == table.locate(self._model_cell(table))
         return is_this_model and self.track in (None, row["track"]) and self.channel in (None, row["channel"])

@@ -75,7 +75,7 @@ def _fit_lopsided_interval(model: CalibratedModel, data: RoomDataModule) -> None
     validation = data.datasets["val"]
     rooms = [room.with_typical_volume() for room in data.recipe.sources(["val"])["val"].rooms]
     lengths = [data.recipe.volume_clips(validation, rooms, times, _CLIPS_PER_ROOM) for times in (1, _LONG_CLIP_WINDOWS)]
-    # Music keeps its proportion to speech, since only speech is heard here.
+    # This fit hears only speech, so music's width keeps the ratio to speech's that it has.
     plain, usual = model.calibration.half_widths[VOLUME.name], HalfWidth()
     music = usual.speech * plain.music / plain.speech
     _set_half_width(model, replace(usual, music=music))
