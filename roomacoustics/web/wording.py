@@ -86,7 +86,7 @@ KINDS = {"response": "Response or one clap", "sweep": "Sweep", "claps": "Claps",
 
 _LIVE_NAME = "the stream"  # A `LiveEstimator` calls its sound so.
 _COMMANDS_WORDS = {
-    r", or ask for a timeline[^.;]*": "",
+    r", or ask for segments[^.;]*": "",
     r"`match`": "roomacoustics",
     r" \(Invalid data found when processing input\)": "",
 }

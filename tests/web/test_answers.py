@@ -83,7 +83,7 @@ def test_speech_in_loud_noise_is_not_taken_for_a_drowned_sweep(port):
 
 
 def test_a_room_too_faint_to_hear_shows_why_and_keeps_the_other_values(port):
-    reason = "it is <faint>; move away, or ask for a timeline if only a part is dry"
+    reason = "it is <faint>; move away, or ask for segments if only a part is dry"
     faint = stored(Estimate(file=None, status="ok", seconds=8, reasons={"rt60_s": reason}, sti=Interval(0.97, 0.9, 1)))
     own, room = ask(port, "take", [faint])["html"], ask(port, "room", [faint])
     for text in ("Cannot tell", "it is &lt;faint&gt;; move away", "<b>0.97</b>", "0.90 to 1.00"):
