@@ -20,6 +20,7 @@ from roomacoustics.targets import ACTIVITY_FRAME_S, RT60, SNR, SOUNDS, VOLUME
 
 _SPEECH, _MUSIC, _NOISE = map(SOUNDS.index, ("speech", "music", "noise"))
 _STEP_S = 2 * ACTIVITY_FRAME_S
+_BLOCK_SAMPLES = 160
 _FOR_EACH_TARGET = ("weights", "squared_weights", "centres", "squared_centres", "half_widths")
 
 
@@ -78,7 +79,8 @@ def read_windows(network: Any, calibration: Calibration, windowing: Windowing, w
     talking = shares * torch.nan if prediction.talking is None else is_audible * prediction.talking
     powers = (shares * 0,) * 2
     if SNR in columns:
-        squares = (windows - windows.mean(1, keepdim=True)).square()
+        centred = windows - windows.mean(1, keepdim=True)
+        squares = centred * centred
         power = _in_turns(squares, prediction) if calibration.snr_while_talking else squares.mean(1, keepdim=True)
         # A window without a talker is all noise, which counts only in the SNR of a whole recording.
         counted = audible if calibration.snr_while_talking else shares
@@ -117,7 +119,10 @@ def _in_turns(squares: Tensor, prediction: Prediction) -> Tensor:
     assert prediction.talking is not None
     is_music = prediction.sound_logits[:, _MUSIC, None] > prediction.sound_logits[:, _SPEECH, None]
     turns = turn_frames(prediction.talking, _STEP_S).maximum(is_music.float())
-    return (squares * functional.interpolate(turns[:, None], size=squares.shape[1])[:, 0]).mean(1, keepdim=True)
+    # A graph is slow to stretch the turns over every sample, so the samples are averaged in short blocks first.
+    count = squares.shape[1] // _BLOCK_SAMPLES
+    blocks = functional.pad(squares, (0, count * _BLOCK_SAMPLES - squares.shape[1])).reshape(-1, count, _BLOCK_SAMPLES)
+    return (blocks.mean(2) * functional.interpolate(turns[:, None], size=count)[:, 0]).mean(1, keepdim=True)
 
 
 def _split_power(power: Tensor, snrs_db: Tensor, shares: Tensor, audible: Tensor) -> tuple[Tensor, Tensor]:
