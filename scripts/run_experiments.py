@@ -19,6 +19,7 @@ EXPERIMENTS = {
     "crnn": "crnn_joint data_set_2",
     "ast_scratch": "ast_joint data_set_2 from_scratch",
     "ast_pretrained": "ast_joint data_set_2",
+    "ast_set_1": "ast_joint data_set_1",
     "cnn_magnitude": "cnn_joint data_set_2 magnitude_only",
     "cnn_set_1": "cnn_joint data_set_1",
     "mfcc_baseline": "clarity_baseline",
@@ -38,6 +39,8 @@ EXPERIMENTS |= VOLUME_ALONE
 COMPARISONS = {
     "architectures": ("speech", ["cnn", "crnn", "ast_scratch", "ast_pretrained"]),
     "pretraining": ("speech", ["ast_scratch", "ast_pretrained"]),
+    "spec_augment": ("speech", ["ast_set_1", "ast_pretrained"]),
+    "joint": ("speech", ["ast_volume", "ast_pretrained"]),
     "phase": ("speech", ["cnn_magnitude", "cnn"]),
     "ablations": ("speech", ["cnn", "cnn_magnitude", "cnn_volume"]),
     "data_sets": ("speech", ["cnn_set_1", "cnn"]),
@@ -66,8 +69,11 @@ def budget_flags(name: str, options: argparse.Namespace) -> list[str]:
     duration = f"{seconds // 86_400}:{time.strftime('%H:%M:%S', time.gmtime(seconds))}"
     timer = {"class_path": "roomacoustics.training.budget.CoreTimer", "init_args": {"minutes": options.core_minutes}}
     on_cores = [f"--trainer.callbacks+={json.dumps(timer)}", "--data.workers=0"]
-    # The papers' learning rates and ViT-base suit days of training.
-    for_ast = ["--model.learning_rate=0.0001", "--model.backbone=vit_tiny_patch16_224.augreg_in21k_ft_in1k"]
+    # The papers' learning rates and ViT-base suit days of training. This AST is that of ast_tuned_joint.yaml.
+    for_ast = [
+        *("--model.learning_rate=0.0002", "--model.backbone=vit_tiny_patch16_224.augreg_in21k_ft_in1k"),
+        *("--model.depth=6", "--model.patch_frames=32", "--model.time_stride=32"),
+    ]
     return [
         *(on_cores if options.core_minutes else [f"--trainer.max_time={duration}"]),
         "--trainer.max_epochs=-1",
@@ -128,7 +134,9 @@ def parse_options() -> tuple[argparse.Namespace, list[str]]:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to `fit`.", allow_abbrev=False)
     parser.add_argument("--root", type=Path, required=True, help="a corpus folder, with music for `on_*`")
     budget = parser.add_mutually_exclusive_group()
-    budget.add_argument("--minutes", type=float, help="each run's budget, with ViT-tiny; by default the papers' scale")
+    budget.add_argument(
+        "--minutes", type=float, help="each run's budget; by default the papers' scale"
+    )
     budget.add_argument("--core_minutes", type=float, help="the same in processor time, with one run on each core")
     parser.add_argument("--only", nargs="+", choices=COMPARISONS, default=list(COMPARISONS), help="these comparisons")
     parser.add_argument("--out", type=Path, default=Path("runs/experiments"))

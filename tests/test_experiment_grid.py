@@ -90,7 +90,7 @@ def test_settings_are_fixed_by_the_first_checkpoint_and_not_by_a_typo(grid):
 
 def test_every_comparison_has_its_runs_and_their_configs(grid):
     done = grid("--only", *runpy.run_path(str(SCRIPT))["COMPARISONS"])
-    assert commands(done).count("fit") == 19
+    assert commands(done).count("fit") == 20
     configs = {word.removeprefix("--config=") for word in done.stdout.split() if word.startswith("--config=")}
     assert configs <= {path.name for path in (PROJECT / "configs").iterdir()}
 

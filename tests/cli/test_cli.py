@@ -51,7 +51,8 @@ def test_every_config_trains_and_tests(cli, corpus, config):
     metrics = json.loads(cli("test", "--json").out)
     assert metrics["rooms"] == "measured"
     assert metrics["sound"] == ("music" if config == "music_only.yaml" else "speech")
-    assert metrics["band_mean_c50_db" if base.startswith("clarity") else "volume_m3"]["rooms"] == 3
+    first = {"clarity": "band_mean_c50_db", "crnn2": "c50_db"}.get(base.partition("_")[0], "volume_m3")
+    assert metrics[first]["rooms"] == 3
     assert ("rt60_s" in metrics) == ("volume" not in base and "clarity" not in base)
 
 
