@@ -17,12 +17,14 @@ _CONDITIONS = {
     "clip_s": "clip lengths",
     "sound": "sources",
     "condition": "conditions",
+    "snr": "kinds of SNR",
     "chain": "capture chains",
     "data_recipe": "data recipes",
     "data_class": "data modules",
     "folds": "numbers of folds",
     "fold": "folds",
 }
+_IF_UNSTATED = {"condition": "plain", "snr": "over the whole clip"}
 _USUAL_REMEDY = (
     "run `roomacoustics test` on both with the same corpus and data settings, or name the folders of like scorings "
     "(a run means its newest)"
@@ -72,7 +74,7 @@ def _difference(first: Results, second: Results, target: Target | None) -> tuple
     """Return what differs between two scorings, as a plural noun, and the remedy."""
     for key, plural in _CONDITIONS.items():
         if (one := first.metrics.get(key)) != (other := second.metrics.get(key)) and (target or key != "fold"):
-            unnamed = "plain" if key == "condition" else "none named"
+            unnamed = _IF_UNSTATED.get(key, "none named")
             cause = f"{plural} ({one or unnamed} and {other or unnamed})"
             return cause, _REMEDY_FOR_FOLDS if key == "fold" else _USUAL_REMEDY
     if target and any(first.clips(target, column) != second.clips(target, column) for column in _WHAT_A_CLIP_IS):

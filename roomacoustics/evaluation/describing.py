@@ -45,6 +45,8 @@ def describe_conditions(data: Any, split: str) -> Row:
     conditions = {"data_recipe": RECIPE_VERSION, "rooms": recipe.room_kind, "sound": recipe.scored_sound}
     if recipe.scored_condition != "plain":
         conditions["condition"] = recipe.scored_condition
+    if recipe.snr_while_talking and recipe.scored_condition != "pauses":  # Pauses have that SNR under any setting.
+        conditions["snr"] = "while talking"
     if recipe.fold:
         conditions |= {"fold": recipe.fold.number, "folds": recipe.fold.count}
     return conditions | {"recordings": recipe.recordings_digest(data.datasets[split], split)}

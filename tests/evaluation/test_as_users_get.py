@@ -79,6 +79,12 @@ def test_a_condition_changes_the_sound_of_the_same_room_and_talker(corpus, condi
     assert np.sign(change_db) == {"echo": -1, "close": 1}.get(condition, 0)
 
 
+def test_clips_whose_snr_is_set_while_talking_do_not_compare_with_the_usual_ones(cli, corpus):
+    for is_while_talking in ("true", "false"):
+        cli("test", "--ckpt_path", "bundled", "--data.root", corpus, *FEW, "--data.snr_while_talking", is_while_talking)
+    assert "different kinds of SNR" in cli("compare", *Path("runs").iterdir(), check=False).refusal()
+
+
 def test_runs_compare_under_one_condition_whatever_their_targets_and_never_across_two(cli, corpus):
     cli(*small_fit(corpus, "--name", "CNN, 50% & more"))
     cli("test", *FEW, "--data.scored_condition", "gated")

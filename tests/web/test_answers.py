@@ -13,6 +13,7 @@ from serving import send, send_form, serving
 
 import roomacoustics
 from roomacoustics import Estimate, Interval
+from roomacoustics.inference.describing import _TOO_FAINT
 from roomacoustics.judging import finding_to_json
 from roomacoustics.measurement import Measurement, Position
 from roomacoustics.web import talks, wording
@@ -83,13 +84,13 @@ def test_speech_in_loud_noise_is_not_taken_for_a_drowned_sweep(port):
 
 
 def test_a_room_too_faint_to_hear_shows_why_and_keeps_the_other_values(port):
-    reason = "it is <faint>; move away, or ask for segments if only a part is dry"
+    reason = f"it is <faint>; {_TOO_FAINT}"
     faint = stored(Estimate(file=None, status="ok", seconds=8, reasons={"rt60_s": reason}, sti=Interval(0.97, 0.9, 1)))
     own, room = ask(port, "take", [faint])["html"], ask(port, "room", [faint])
-    for text in ("Cannot tell", "it is &lt;faint&gt;; move away", "<b>0.97</b>", "0.90 to 1.00"):
+    for text in ("Cannot tell", "it is &lt;faint&gt;; the reverberation", "<b>0.97</b>", "0.90 to 1.00"):
         assert text in own
     assert room["takes"]["0"]["summary"] == "Does not count"
-    assert "timeline" not in own + json.dumps(room) + ask(port, "report", [faint])["html"]
+    assert "segments" not in own + json.dumps(room) + ask(port, "report", [faint])["html"]
 
 
 def test_a_recording_finds_its_sweep_among_several_or_in_its_own_loopback(port):
