@@ -15,6 +15,7 @@ from roomacoustics.inference.describing import describe_recording
 from roomacoustics.inference.results import Estimate, Interval, Segment, Speaker, Stretch
 from roomacoustics.inference.runtime import Runtime, in_torch, open_model
 from roomacoustics.inference.segments import describe_turns
+from roomacoustics.inference.shipped import ModelName
 from roomacoustics.inference.stream import Heard, Reading, Stream
 from roomacoustics.inference.timeline import Timeline
 from roomacoustics.inference.turns import Turn, as_turns, find_turns
@@ -27,8 +28,8 @@ __all__ = ["Estimate", "Interval", "Segment", "Speaker", "Stretch", "estimate", 
 _bundled_model = functools.cache(open_model)
 
 
-def load_model(folder: str | os.PathLike[str] = "bundled") -> "StreamingModel":
-    """Load a folder that `roomacoustics export` wrote, or by default the bundled model, as a torch module."""
+def load_model(folder: ModelName = None) -> "StreamingModel":
+    """Load a folder that `roomacoustics export` wrote, or a shipped model, as a torch module."""
     from roomacoustics.inference import folder as reader  # This imports torch, which `estimate` does without.
 
     return reader.load_model(folder)
@@ -60,7 +61,8 @@ def estimate(
     Args:
         recording: An audio or video file, a pipe, or an array or tensor whose longer axis is time.
         sample_rate: An array's rate in Hz.
-        model: A model folder, or what `open_model` or `load_model` made of one. By default the bundled model.
+        model: A model folder, a shipped model's name such as `crnn`, or what `open_model` or `load_model` made of
+            either. By default the bundled model.
         timeline_s: Also estimate each stretch of this many seconds by itself.
         segments: Also estimate each stretch of speech by itself. True finds them. Your own are given as
             `(start_s, end_s)`, or as `(start_s, end_s, speaker)` to get an estimate for each speaker too.

@@ -16,9 +16,10 @@ from roomacoustics.cli.common.listing import STANDARD_INPUT, read_list, spooled
 from roomacoustics.cli.common.options import OptionParser
 from roomacoustics.cli.common.output import Plotter, parse_with_output
 from roomacoustics.errors import AudioError, UserError
-from roomacoustics.inference.config import CONFIG, WEIGHTS, locate_folder
+from roomacoustics.inference.config import CONFIG, WEIGHTS
 from roomacoustics.inference.results import Estimate, Stretch
 from roomacoustics.inference.runtime import Runtime, open_model
+from roomacoustics.inference.shipped import locate_folder
 from roomacoustics.many import refusal
 from roomacoustics.reports.estimates import rttm
 from roomacoustics.reports.estimates.formats import json_object, print_estimate, stretch_line
@@ -51,7 +52,7 @@ def run(arguments: Sequence[str]) -> int:
                 say(table.summary())
 
 
-def _hash_model(model: str) -> str:
+def _hash_model(model: str | None) -> str:
     """Hash a model's config and weights, since a new export or release may put another model under the same name."""
     files = [file for name in (CONFIG, WEIGHTS) for file in locate_folder(model).glob(name)]
     return digest(list(map(hash_file, files)))[:8]
@@ -187,7 +188,6 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         parser.error("--resume goes on with a table; give --csv FILE.csv")
     if options.follow and isinstance(options.csv, Path):
         parser.error("--follow prints its lines as they come; to keep them, give `--csv` alone and redirect the output")
-    options.model = str(Path(options.model))
     if (options.timeline or options.follow) and options.step is None:
         options.step = _DEFAULT_STEP_S
     return options

@@ -7,6 +7,7 @@ from roomacoustics.cli.common.arguments import parse_with_settings
 from roomacoustics.cli.common.options import OptionParser
 from roomacoustics.errors import require
 from roomacoustics.inference.config import MODEL_GRAPH, is_model_folder
+from roomacoustics.inference.shipped import SHIPPED_HELP
 from roomacoustics.support.console import say
 from roomacoustics.support.files import require_empty_folder
 from roomacoustics.training.config.job import Job
@@ -21,7 +22,7 @@ def run(arguments: Sequence[str]) -> int:
     )
     parser = OptionParser("roomacoustics export", description=__doc__, epilog=epilog, allow_abbrev=False)
     parser.add_argument(
-        "checkpoint", metavar="CHECKPOINT", help="a checkpoint, a run folder for its best, a model folder or `bundled`"
+        "checkpoint", metavar="CHECKPOINT", help=f"a checkpoint, a run for its best, a model folder or {SHIPPED_HELP}"
     )
     parser.add_argument("out", type=Path, metavar="OUT", help="a new folder")
     parser.add_argument("--onnx", action="store_true", help=f"also write {MODEL_GRAPH}")

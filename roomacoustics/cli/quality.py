@@ -43,7 +43,7 @@ def run(arguments: Sequence[str]) -> int:
     parser = OptionParser("roomacoustics quality", description=__doc__)
     parser.add_argument("reference", type=Path, metavar="REFERENCE", help="a file, or a folder to pair by name")
     parser.add_argument("degraded", nargs="+", type=Path, metavar="DEGRADED", help="files, or a folder")
-    parser.add_model_option()
+    parser.add_argument("--model", default="bundled", metavar="FOLDER", help="a folder that `export` wrote")
     parser.add_number("--channel", "the channel to score in both files", "the mean of the channels")
     parser.add_number("--track", "the degraded file's audio track", "its default track")
     parser.add_number("--reference-track", "the reference's audio track", "its default track")

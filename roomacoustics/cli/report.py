@@ -145,6 +145,6 @@ def _parser() -> OptionParser:
     parser.add_argument("--hear", type=Path, metavar="FILE", help="a dry voice to play after each treatment")
     parser.add_argument("--name", help="the name on the page (by default the first path's)")
     parser.add_argument("--out", "-o", type=Path, metavar="FILE.html", help="the page (by default NAME-report.html)")
-    parser.add_argument("--model", metavar="FOLDER", help="a folder that `export` wrote, to hear speech with")
+    parser.add_model_option()
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     return parser

@@ -59,7 +59,7 @@ def _parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, list[Setting]]
     parser.add_argument(
         "-c", "--config", action="append", required=True, help="a sweep such as sweep_rooms.yaml, then any overlays"
     )
-    parser.add_argument("--ckpt_path", help="score this run, room model folder or `bundled` along the signal axes")
+    parser.add_argument("--ckpt_path", help="score this run, room model folder or shipped model along the signal axes")
     parser.add_argument("--axes", nargs="+", metavar="AXIS", help="only these")
     parser.add_argument("--seeds", nargs="+", type=int, metavar="N", help="in place of the file's")
     parser.add_argument("--folds", nargs="+", type=int, metavar="N", help="in place of the file's")

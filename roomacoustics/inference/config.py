@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,13 +11,13 @@ from typing import Any
 from roomacoustics.audio.windows import Windowing
 from roomacoustics.errors import UserError, require
 from roomacoustics.inference.old_formats import upgrade_config
+from roomacoustics.inference.shipped import ModelName, locate_folder
 from roomacoustics.targets import Target
 
 FORMAT_VERSION = 4
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 READ_GRAPH, POOL_GRAPH = "read.onnx", "pool.onnx"
 MODEL_GRAPH, NETWORK_GRAPH = "model.onnx", "network.onnx"
-BUNDLED = Path(__file__).parent.parent / "bundled"
 
 
 @dataclass(frozen=True)
@@ -39,11 +38,7 @@ class FolderConfig:
     """The fingerprints of its measured training rooms, so that neither it nor a fine-tuned run is scored on them."""
 
 
-def locate_folder(name: str | os.PathLike[str]) -> Path:
-    return BUNDLED if str(name) == "bundled" else Path(name)
-
-
-def is_model_folder(name: str | os.PathLike[str]) -> bool:
+def is_model_folder(name: ModelName) -> bool:
     return (locate_folder(name) / WEIGHTS).is_file()
 
 

@@ -1,7 +1,6 @@
 """Reading the folder of a room model into torch."""
 
 import importlib.util
-import os
 from collections.abc import Mapping, Sequence
 
 import torch
@@ -10,8 +9,9 @@ from torch import Tensor, nn
 from roomacoustics.errors import UserError, require
 from roomacoustics.estimator.calibration import Calibration
 from roomacoustics.estimator.model import CalibratedModel
-from roomacoustics.inference.config import NETWORK_GRAPH, FolderConfig, locate_folder
+from roomacoustics.inference.config import NETWORK_GRAPH, FolderConfig
 from roomacoustics.inference.sessions import open_session
+from roomacoustics.inference.shipped import ModelName, locate_folder
 from roomacoustics.inference.store import reading_model
 from roomacoustics.networks.registry import network_class
 from roomacoustics.networks.room import Prediction
@@ -35,8 +35,8 @@ class GraphNetwork(nn.Module):
         return Prediction(*(torch.from_numpy(output).to(audio.device) for output in outputs))
 
 
-def load_model(folder: str | os.PathLike[str] = "bundled") -> CalibratedModel:
-    """Load a folder that `roomacoustics export` wrote, or by default the bundled model."""
+def load_model(folder: ModelName = None) -> CalibratedModel:
+    """Load a folder that `roomacoustics export` wrote, or a shipped model. By default it is the bundled one."""
     with reading_model(locate_folder(folder), "room") as (stored, weights):
         config = build(FolderConfig, stored)
         if network_class(config.architecture):
@@ -57,7 +57,7 @@ def build_network(config: FolderConfig, weights: Mapping[str, Tensor]) -> nn.Mod
     return network.requires_grad_(False)
 
 
-def read_folder(folder: str | os.PathLike[str]) -> tuple[FolderConfig, dict[str, Tensor]]:
+def read_folder(folder: ModelName) -> tuple[FolderConfig, dict[str, Tensor]]:
     with reading_model(locate_folder(folder), "room") as (config, weights):
         return build(FolderConfig, config), weights
 

@@ -1,7 +1,6 @@
 """Running a model on NumPy arrays: through its ONNX graphs, without torch, if it has them, and otherwise in torch."""
 
 import importlib.util
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,11 +15,11 @@ from roomacoustics.inference.config import (
     READ_GRAPH,
     FolderConfig,
     folder_digest,
-    locate_folder,
     reading_config,
 )
 from roomacoustics.inference.old_formats import upgrade_read
 from roomacoustics.inference.sessions import Function, open_graph
+from roomacoustics.inference.shipped import ModelName, locate_folder
 from roomacoustics.support.settings import build
 from roomacoustics.support.threads import count_cores
 from roomacoustics.targets import Target
@@ -47,11 +46,11 @@ class Runtime:
     """This many batches of one recording are read at a time."""
 
 
-def open_model(folder: str | os.PathLike[str] = "bundled", device: str = "cpu", threads: int | None = None) -> Runtime:
+def open_model(folder: ModelName = None, device: str = "cpu", threads: int | None = None) -> Runtime:
     """Make a model folder ready to run.
 
     Args:
-        folder: A folder that `roomacoustics export` wrote, or by default the bundled model.
+        folder: A folder that `roomacoustics export` wrote, or a shipped model's name. By default the bundled model.
         device: `cpu`, or a device of torch such as `cuda`.
         threads: How many cores one recording may use. By default it is all of them.
     """

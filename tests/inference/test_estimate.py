@@ -21,9 +21,10 @@ from roomacoustics import estimate
 from roomacoustics.data.banks.synthetic import synthesise_music
 from roomacoustics.errors import AudioError, UsageError
 from roomacoustics.estimator.statistics import Sums
-from roomacoustics.inference.config import BUNDLED, POOL_GRAPH, READ_GRAPH, folder_digest
+from roomacoustics.inference.config import POOL_GRAPH, READ_GRAPH, folder_digest
 from roomacoustics.inference.runtime import open_model
 from roomacoustics.inference.sessions import MADE_FROM, open_session
+from roomacoustics.inference.shipped import BUNDLED
 from roomacoustics.targets import TARGETS
 
 TALK = talk_in_room(0.6)

@@ -9,7 +9,7 @@ import pytest
 import soundfile
 from helpers import PROJECT, RATE, talk_in_room
 
-from roomacoustics.inference.config import BUNDLED
+from roomacoustics.inference.shipped import BUNDLED
 
 EXAMPLE = PROJECT / "examples/javascript"
 pytestmark = pytest.mark.skipif(

@@ -15,7 +15,7 @@ from helpers import PROJECT, RATE, decaying_noise, read_csv, talk_in_room
 
 from roomacoustics import Estimate, Interval, estimation
 from roomacoustics.errors import UserError
-from roomacoustics.inference.config import BUNDLED
+from roomacoustics.inference.shipped import BUNDLED
 from roomacoustics.reports import result_table
 from roomacoustics.reports.estimates.table import EstimateRows, open_estimate_table
 

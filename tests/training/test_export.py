@@ -14,7 +14,7 @@ from helpers import RATE, SMALL, load, only, replace_in, small_fit, talk_in_room
 
 import roomacoustics
 from roomacoustics.data.volume_line import fit_line
-from roomacoustics.inference.config import BUNDLED
+from roomacoustics.inference.shipped import BUNDLED
 from roomacoustics.training.config.classes import module_class
 from roomacoustics.training.export.calibrating import covering_quantile
 from roomacoustics.training.export.volume_calibration import choose_weight, lopsided_half_width

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from roomacoustics.errors import UsageError
+from roomacoustics.inference.shipped import SHIPPED_HELP
 from roomacoustics.room_size import read_dimensions_m, read_volume_m3
 
 
@@ -35,7 +36,7 @@ class OptionParser(argparse.ArgumentParser):
         self.add_number("--track", "the audio track to hear", "the file's default track, if it has a talker")
 
     def add_model_option(self) -> None:
-        self.add_argument("--model", default="bundled", metavar="FOLDER", help="a folder that `export` wrote")
+        self.add_argument("--model", help=f"a folder that `export` wrote, or {SHIPPED_HELP}; by default bundled")
 
     def add_room_options(self) -> None:
         """Add the options that give a room's size and the sweep that was played in it."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from roomacoustics.inference.results import Estimate, Quantities, Segment, Speaker
+from roomacoustics.inference.shipped import shipped_name
 from roomacoustics.reports.estimates.formats import quantity_cells
 from roomacoustics.reports.result_table import MADE_WITH, ResultTable, SavedRow, settings_cell
 from roomacoustics.support.files import rounded
@@ -20,7 +21,7 @@ _PART_NAMES = {Segment: "segment", Speaker: "speaker"}
 class EstimateRows:
     """The rows of one run, with all the settings that change a recording's result."""
 
-    model: str
+    model: str | None
     model_hash: str
     track: int | None = None
     channel: int | None = None
@@ -39,7 +40,7 @@ class EstimateRows:
                 row |= {"part": _PART_NAMES.get(type(part)), "speaker": getattr(part, "speaker", None)}
             row |= quantity_cells(part, (target.name for target in targets), missing=None)
             row |= {"track": estimate.track, "channel": estimate.channel}
-            rows.append(row | {MADE_WITH: self._made_with(is_stretch=part is not estimate), "model": self.model})
+            rows.append(row | {MADE_WITH: self._made_with(is_stretch=part is not estimate), "model": self._model_name})
         return rounded(rows)
 
     def add_to(self, table: ResultTable, estimate: Estimate, targets: Sequence[Target]) -> None:
@@ -64,9 +65,10 @@ class EstimateRows:
 
     def _could_have_made(self, table: ResultTable, row: SavedRow) -> bool:
         """Judge a row of version 1, which names the model's folder and what was heard, but not what was asked for."""
-        if self.model == "bundled":  # Another model was bundled when version 1 was written.
+        named = row.sheet.cell(row.record, "model")
+        if named == "bundled" or shipped_name(self.model):  # Version 1 had none of today's shipped models.
             return False
-        is_this_model = table.locate(row.sheet.cell(row.record, "model")) == table.locate(self._model_cell(table))
+        is_this_model = table.locate(named) == table.locate(self._model_cell(table))
         return is_this_model and self.track in (None, row["track"]) and self.channel in (None, row["channel"])
 
     def _made_with(self, is_stretch: bool) -> str:
@@ -74,7 +76,11 @@ class EstimateRows:
         return settings_cell(model=self.model_hash, track=self.track, channel=self.channel, **parts)
 
     def _model_cell(self, table: ResultTable) -> str:
-        return self.model if self.model == "bundled" else _from_folder(table, self.model)
+        return shipped_name(self.model) or _from_folder(table, self._model_name)
+
+    @property
+    def _model_name(self) -> str:
+        return str(Path(self.model or "bundled"))
 
 
 def open_estimate_table(path: Path) -> ResultTable:

@@ -7,7 +7,8 @@ from typing import Any
 
 from roomacoustics.errors import UsageError, UserError, require
 from roomacoustics.evaluation.repeats import MACHINE_KEYS
-from roomacoustics.inference.config import WEIGHTS, locate_folder
+from roomacoustics.inference.config import WEIGHTS
+from roomacoustics.inference.shipped import locate_folder
 from roomacoustics.studies.sweep.design import CONFIG, Design, Point
 from roomacoustics.studies.sweep.trials import Candidate
 from roomacoustics.support.files import digest, hash_file

@@ -13,6 +13,7 @@ from lightning.fabric.utilities.warnings import disable_possible_user_warnings
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI, LRSchedulerCallable, OptimizerCallable
 
 from roomacoustics.errors import UsageError
+from roomacoustics.inference.shipped import SHIPPED_HELP
 from roomacoustics.training import runs
 from roomacoustics.training.callbacks import VALIDATION_LOSS
 from roomacoustics.training.config.classes import allow_imports_from_working_folder, find_data_class, find_model_class
@@ -75,10 +76,11 @@ class Configuration(LightningCLI):
         parser.add_argument("--wandb", type=Tracking, default=Tracking())
         parser.add_argument("--optimizer", type=OptimizerCallable | None, help="In place of the model's own.")
         parser.add_argument("--lr_scheduler", type=LRSchedulerCallable | None, help="In place of model.schedule.")
-        purpose = "resume from (a run means its last)" if self.is_fit else "use (by default the newest run's best)"
-        parser.add_argument("--ckpt_path", type=str | None, help=f"The checkpoint or run folder to {purpose}.")
+        to_resume = "The checkpoint to resume from, or a run for its last."
+        to_use = f"A checkpoint, a run, a model folder or {SHIPPED_HELP}. By default the newest run's best."
+        parser.add_argument("--ckpt_path", type=str | None, help=to_resume if self.is_fit else to_use)
         parser.add_argument(
-            "--init_from", type=str | None, help="A model folder, or `bundled`, for `fit` to start from."
+            "--init_from", type=str | None, help=f"A model folder, or {SHIPPED_HELP}, for `fit` to start from."
         )
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:

@@ -78,26 +78,28 @@ def find_origin(settings: Sequence[Setting], is_fit: bool) -> Origin | None:
     """Find what `ckpt_path` or `init_from` means. Without either, a job that does not train takes the newest run."""
     name, start = last_value(settings, "ckpt_path"), last_value(settings, "init_from")
     if is_fit and name is None:
-        return None if start is None else _folder_origin(Path(str(start)))
+        return None if start is None else _folder_origin(str(start))
     # A run's config.yaml selects that run for scoring.
     own_runs = [each.config.parent for each in settings if each.config and runs.is_run(each.config.parent)]
     if own_runs and name is None:
         name = own_runs[-1]
     root = last_value(settings, "trainer.default_root_dir") or runs.DEFAULT_ROOT
-    path = Path(str(root if name in (None, "best", "last") else name))
-    if is_model_folder(path):
-        require(not is_fit, f"{path}: a model folder cannot be resumed; give it as --init_from")
-        return _folder_origin(path)
+    # A `Path` would drop the "./" that tells a folder from a shipped model.
+    typed = str(root if name in (None, "best", "last") else name)
+    if is_model_folder(typed):
+        require(not is_fit, f"{typed}: a model folder cannot be resumed; give it as --init_from")
+        return _folder_origin(typed)
+    path = Path(typed)
     if path.is_dir() or name in (None, "best", "last"):
         path = runs.checkpoint_in(path, wants_last=name == "last" or (is_fit and name != "best"))
     return _checkpoint_origin(path, is_fit)
 
 
-def _folder_origin(path: Path) -> Origin:
-    stored, _ = read_folder(path)
+def _folder_origin(name: str) -> Origin:
+    stored, _ = read_folder(name)
     model = {**stored.settings, "targets": [target.name for target in stored.targets]}
     return Origin(
-        path, True, stored.architecture, dotted({"model": model, "data": {"clip_s": stored.windowing.window_s}})
+        Path(name), True, stored.architecture, dotted({"model": model, "data": {"clip_s": stored.windowing.window_s}})
     )
 
 
