@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,22 @@ _RESPONSES_PER_SHARD = 100
 
 def labelled_rooms(root: Path | None, rooms: Sequence[Room], targets: Sequence[Target]) -> list[Room]:
     """Keep those responses that have a label for one of the targets, and the rooms that have such a response."""
+    rooms = _with_labels(root, rooms, targets)
+    return [kept for room in rooms if (kept := room.keeping(partial(_has_label, targets))).responses]
+
+
+def scored_rooms(root: Path | None, rooms: Sequence[Room], targets: Sequence[Target]) -> list[Room]:
+    """Keep the same rooms as `labelled_rooms`, but whole, so that a room's clips do not depend on the targets."""
+    rooms = _with_labels(root, rooms, targets)
+    return [room for room in rooms if any(_has_label(targets, each.labels) for each in room.responses)]
+
+
+def _has_label(targets: Sequence[Target], labels: Mapping[str, float | None]) -> bool:
+    return any(target.source == "clip" or labels.get(target.name) is not None for target in targets)
+
+
+def _with_labels(root: Path | None, rooms: Sequence[Room], targets: Sequence[Target]) -> Sequence[Room]:
+    """Give each response those of the targets' labels that come from a column or from its bands."""
     names = [target.name for target in targets if target.source == "manifest" and target.name != VOLUME.name]
     columns = {name: _read_column(root, name) for name in names}
     bands = _band_labels(rooms) if any(target.source == "band" for target in targets) else {}
@@ -32,14 +49,9 @@ def labelled_rooms(root: Path | None, rooms: Sequence[Room], targets: Sequence[T
         cells = {name: cells[response.origin.entry.place] for name, cells in columns.items() if response.origin}
         return replace(response, labels={**bands.get(response.stored.key, {}), **response.labels, **cells})
 
-    def is_labelled(labels: Mapping[str, float | None]) -> bool:
-        return any(target.source == "clip" or labels.get(target.name) is not None for target in targets)
-
-    if columns or bands:
-        rooms = [
-            Room(room.name, *([*map(with_labels, each)] for each in (room.responses, room.variants))) for room in rooms
-        ]
-    return [kept for room in rooms if (kept := room.keeping(is_labelled)).responses]
+    if not columns and not bands:
+        return rooms
+    return [Room(room.name, *([*map(with_labels, each)] for each in (room.responses, room.variants))) for room in rooms]
 
 
 def fitted_to_labels(target: Target, training_rooms: Sequence[Room], all_rooms: Sequence[Room]) -> Target:

@@ -16,7 +16,7 @@ from roomacoustics.data.clips import ClipDataset
 from roomacoustics.data.conditions import Condition, plan_under, rooms_under
 from roomacoustics.data.effects.chain import Chain
 from roomacoustics.data.effects.suppressors import missing_install
-from roomacoustics.data.labels import labelled_rooms
+from roomacoustics.data.labels import labelled_rooms, scored_rooms
 from roomacoustics.data.plan import SYNTHETIC_ARTIST, EvaluationPlanner, NoiseKind, Planner, TrainingPlanner
 from roomacoustics.data.sources import (
     Room,
@@ -91,7 +91,7 @@ class ClipRecipe:
             return self._dataset(self._training_planner(sources, noises, targets), targets, self.clip_s)
         rooms = rooms_under(self.scored_condition, self._short_enough(sources.rooms))
         require(rooms or self.scored_condition != "everyday", f"no {split} room has a room_kind in place of a volume")
-        sources = replace(sources, rooms=self._require_rooms(labelled_rooms(self.root, rooms, targets), split, targets))
+        sources = replace(sources, rooms=self._require_rooms(scored_rooms(self.root, rooms, targets), split, targets))
         if self.scored_sound == "music":
             sources = replace(sources, music=self._music(split, 0 if self.root else 1))
         count = self.val_clips_per_room if split == "val" else self.test_clips_per_room

@@ -109,6 +109,20 @@ def test_models_with_other_targets_are_scored_on_the_same_clips_of_a_room(own_co
     assert [clips_and_rooms(targets) for targets in (["volume_m3", "rt60_s"], ["volume_m3"])] == [(12, 3), (8, 2)]
 
 
+def test_a_response_that_lacks_a_models_label_keeps_its_turns_in_its_room(own_corpus):
+    header, unlabelled, *others = (own_corpus / "rirs.csv").read_text().splitlines()
+    lines = [f"{header},seats", f"{unlabelled},", *(f"{line},{10 + row}" for row, line in enumerate(others))]
+    (own_corpus / "rirs.csv").write_text("\n".join(lines).replace("room_0,40.5,train", "room_0,40.5,val"))
+
+    def clips(targets):
+        data = RoomDataModule(own_corpus, val_clips_per_room=6, targets=targets)
+        data.prepare_splits(["val"])
+        return [data.datasets["val"].planner[number].description for number in range(len(data.datasets["val"]))]
+
+    assert clips(["seats"]) == clips(["volume_m3"])
+    assert "rirs/0_0.wav" in {clip["response"] for clip in clips(["seats"])}
+
+
 def test_each_overlay_changes_what_it_names(corpus):
     def built(*configs):
         return Job(
