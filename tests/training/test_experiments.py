@@ -115,7 +115,7 @@ def test_a_response_that_lacks_a_models_label_keeps_its_turns_in_its_room(own_co
     (own_corpus / "rirs.csv").write_text("\n".join(lines).replace("room_0,40.5,train", "room_0,40.5,val"))
 
     def clips(targets):
-        data = RoomDataModule(own_corpus, val_clips_per_room=6, targets=targets)
+        data = RoomDataModule(own_corpus, val_clips_per_room=36, targets=targets)
         data.prepare_splits(["val"])
         return [data.datasets["val"].planner[number].description for number in range(len(data.datasets["val"]))]
 
