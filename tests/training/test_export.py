@@ -17,7 +17,11 @@ from roomacoustics.data.volume_line import fit_line
 from roomacoustics.inference.shipped import BUNDLED
 from roomacoustics.training.config.classes import module_class
 from roomacoustics.training.export.calibrating import covering_quantile
-from roomacoustics.training.export.volume_calibration import choose_weight, lopsided_half_width
+from roomacoustics.training.export.volume_calibration import (
+    blend_errors,
+    line_with_each_room_left_out,
+    lopsided_half_width,
+)
 
 TALK = talk_in_room(0.6, seconds=14).astype(np.float32)
 HISS = np.random.default_rng(0).standard_normal(30 * RATE)
@@ -92,6 +96,15 @@ def test_held_out_volumes_are_blended_with_the_rt60_line(cli, corpus):
     assert "each of 8 rooms left out" in cli("export", "runs", "model").err
     assert roomacoustics.load_model("model").calibration.volume_blend.rt60_weight
     assert "is for an estimator" in cli("export", "runs", "other", "--reader_steps", 1, check=False).refusal(2)
+
+
+def test_a_blend_is_judged_only_on_rooms_whose_volume_the_network_has_not_learnt(cli, own_corpus):
+    replace_in(own_corpus / "rirs.csv", "room_2,364.5,train", "room_2,364.5,val")
+    cli(*small_fit(own_corpus, "--data.typical_volumes", "true"))
+    assert "each of 4 rooms left out" in cli("export", "runs", "model").err
+    calibration = roomacoustics.load_model("model").calibration
+    assert calibration.volume_blend
+    assert calibration.half_widths["volume_m3"].rooms == 4
 
 
 def test_fine_tuning_refuses_another_network_and_rooms_that_were_trained_on(cli, own_corpus):
@@ -174,6 +187,16 @@ def test_the_volume_comes_from_whichever_of_line_and_network_is_right(network_is
     rng = np.random.default_rng(0)
     centres = rng.standard_normal((20, 2))
     volumes = centres[:, 0] if network_is_right else 2.5 + 1.5 * centres[:, 1]
-    weight, errors = choose_weight(*centres.T, volumes, np.arange(20))
-    assert weight == (1 if network_is_right else 0)
-    assert errors[weight].max() < 1e-9 < errors[1 - weight].mean()
+    is_stated = np.ones(20, bool)
+    line = line_with_each_room_left_out(centres[:, 1], volumes, np.arange(20), is_stated)
+    errors = blend_errors(centres[:, 0] - volumes, line - volumes, is_stated)
+    assert errors[network_is_right] < 1e-9 < errors[0.5] < errors[not network_is_right]
+
+
+def test_typical_volumes_neither_bend_the_line_nor_outvote_the_stated_ones():
+    log_rt60s, is_stated = np.linspace(-1, 1, 20), np.arange(20) % 5 == 0
+    labels = np.where(is_stated, 2.5 + 1.5 * log_rt60s, 2)
+    line = line_with_each_room_left_out(log_rt60s, labels, np.arange(20), is_stated)
+    assert line == pytest.approx(2.5 + 1.5 * log_rt60s)
+    errors = blend_errors(np.where(is_stated, 0.6, 0), np.where(is_stated, 0, 0.4), is_stated)
+    assert (errors[0], errors[1]) == pytest.approx((0.2, 0.3))

@@ -15,7 +15,7 @@ from roomacoustics.training.export.samples import joined, sample_clips
 
 # In cross-validation, no fitted mix of the network and its readers did better than their plain mean.
 _READERS_SHARE = 0.5
-_NETWORK_WEIGHTS = np.linspace(0, 1, 5)
+_NETWORK_WEIGHTS = (0.0, 0.25, 0.5, 0.75, 1.0)
 _LONG_CLIP_WINDOWS = 8
 _CLIPS_PER_ROOM = 16
 _LEAST_REACH = 0.1
@@ -23,13 +23,13 @@ _LEAST_REACH = 0.1
 
 def calibrate_volume(model: CalibratedModel, data: RoomDataModule) -> None:
     """Bring in the mode readers or the line from RT60, where there is cause, and fit the interval anew."""
-    recipe = data.recipe
-    if getattr(model.network, "mode_readers", None) and RT60.name in model.calibration.half_widths:
+    recipe, has_rt60 = data.recipe, RT60.name in model.calibration.half_widths
+    has_readers = has_rt60 and bool(getattr(model.network, "mode_readers", None))
+    if has_readers:
         model.calibration = replace(model.calibration, mode_readers_share=_READERS_SHARE)
-        _fit_lopsided_interval(model, data)
-    elif recipe.root and recipe.hold_out_volumes and RT60.name in model.calibration.half_widths:
+    elif has_rt60 and recipe.root and (recipe.hold_out_volumes or recipe.typical_volumes):
         _fit_blend(model, data)
-    elif recipe.root and recipe.typical_volumes:
+    if has_readers or (recipe.root and recipe.typical_volumes):
         _fit_lopsided_interval(model, data)
 
 
@@ -49,25 +49,26 @@ def lopsided_half_width(misses: np.ndarray, rooms: np.ndarray) -> HalfWidth:
     return HalfWidth(rooms=count, below=max(-under, least), above=max(over, least))
 
 
-def choose_weight(
-    log_volumes: np.ndarray, log_rt60s: np.ndarray, labels: np.ndarray, rooms: np.ndarray
-) -> tuple[float, dict[float, np.ndarray]]:
-    """Give the network's weight against the RT60 line that does best on rooms left out, and each weight's errors.
-
-    Args:
-        log_volumes: The network's log10 volume for each clip.
-        log_rt60s: Its log10 RT60.
-        labels: The true log10 volumes.
-        rooms: Each clip's room.
-    """
-    errors = {float(weight): np.empty(len(rooms)) for weight in _NETWORK_WEIGHTS}
+def line_with_each_room_left_out(
+    log_rt60s: np.ndarray, labels: np.ndarray, rooms: np.ndarray, is_stated: np.ndarray
+) -> np.ndarray:
+    """Read each clip's log10 volume off its RT60, by a line through the other rooms of stated volume."""
+    log_volumes = np.empty(len(rooms))
     for room in set(rooms):
         out = rooms == room
-        offset, slope = fit_line(log_rt60s[~out], labels[~out])
-        line = offset + slope * log_rt60s[out]
-        for weight, values in errors.items():
-            values[out] = np.abs(weight * log_volumes[out] + (1 - weight) * line - labels[out])
-    return min(errors, key=lambda weight: errors[weight].mean()), errors
+        offset, slope = fit_line(log_rt60s[is_stated & ~out], labels[is_stated & ~out])
+        log_volumes[out] = offset + slope * log_rt60s[out]
+    return log_volumes
+
+
+def blend_errors(network_misses: np.ndarray, line_misses: np.ndarray, is_stated: np.ndarray) -> dict[float, float]:
+    """Give the blend's mean error in log10 m³ for each weight of the network.
+
+    The rooms of stated volume count for half, so that the many model-labelled ones cannot outvote them.
+    """
+    kinds = [is_stated == kind for kind in set(is_stated)]
+    errors = {weight: np.abs(weight * network_misses + (1 - weight) * line_misses) for weight in _NETWORK_WEIGHTS}
+    return {weight: float(np.mean([each[kind].mean() for kind in kinds])) for weight, each in errors.items()}
 
 
 def _fit_lopsided_interval(model: CalibratedModel, data: RoomDataModule) -> None:
@@ -86,25 +87,33 @@ def _fit_lopsided_interval(model: CalibratedModel, data: RoomDataModule) -> None
 
 
 def _fit_blend(model: CalibratedModel, data: RoomDataModule) -> None:
-    """Fit it on the training and the validation rooms of stated volume, none of which has taught the network one."""
+    """Fit the line on all rooms of stated volume, and its share on the rooms that have not taught the network one."""
     assert data.root
-    validation = data.datasets["val"]
-    rooms = measured_rooms(data.root, "train", data.recipe.fold) + validation.planner.rooms
-    if not (clips := data.recipe.volume_clips(validation, rooms, 1, _CLIPS_PER_ROOM)):
+    recipe = data.recipe
+    training, validation = (measured_rooms(data.root, split, recipe.fold) for split in ("train", "val"))
+    stated = [room.name for room in training + validation if room.responses[0].labels[VOLUME.name] is not None]
+    if recipe.typical_volumes:
+        validation = [room.with_typical_volume() for room in validation]
+    if not (clips := recipe.volume_clips(data.datasets["val"], training + validation, 1, _CLIPS_PER_ROOM)):
         return
-    sample = sample_clips(model, clips, "Calibrating volume")
+    sample = sample_clips(model, clips, "Blending volume")
     known = ~np.isnan(sample.centres(model, RT60.name))
     volumes, rt60s = (sample.centres(model, target.name)[known] for target in (VOLUME, RT60))
     labels, names = sample.labels[VOLUME.name][known], sample.rooms[known]
-    if (count := len(set(names))) <= MIN_ROOMS:
+    is_stated = np.isin(names, stated)
+    is_unseen = np.isin(names, [room.name for room in validation]) | recipe.hold_out_volumes
+    if min(count := len(set(names[is_unseen])), len(set(names[is_stated]))) <= MIN_ROOMS:
         return
-    weight, errors = choose_weight(volumes, rt60s, labels, names)
-    listed = ", ".join(f"{10 ** each.mean():.2f} at {share:g}" for share, each in errors.items())
+    line = line_with_each_room_left_out(rt60s, labels, names, is_stated)
+    misses = (volumes - labels)[is_unseen], (line - labels)[is_unseen]
+    errors = blend_errors(*misses, is_stated[is_unseen])
+    listed = ", ".join(f"{10**error:.2f} at {weight:g}" for weight, error in errors.items())
     say(f"Volume MeanMult with each of {count} rooms left out, by the network's weight: {listed}")
-    offset, slope = fit_line(rt60s, labels)
-    blend = VolumeBlend((1 - weight) * offset, (1 - weight) * slope, weight, max(float(errors[weight].mean()), 0.01))
+    weight = min(errors, key=errors.__getitem__)
+    offset, slope = fit_line(rt60s[is_stated], labels[is_stated])
+    blend = VolumeBlend((1 - weight) * offset, (1 - weight) * slope, weight, max(errors[weight], 0.01))
     # The level is not raised for the count of rooms. Among so few, the very worst would then set the width alone.
-    width = float(np.quantile(errors[weight] / blend.spread, COVERAGE))
+    width = float(np.quantile(np.abs(weight * misses[0] + (1 - weight) * misses[1]) / blend.spread, COVERAGE))
     _set_half_width(model, cautious_half_width(width, 1.2 * width, count))
     model.calibration = replace(model.calibration, volume_blend=blend)
 
