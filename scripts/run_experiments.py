@@ -134,9 +134,7 @@ def parse_options() -> tuple[argparse.Namespace, list[str]]:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to `fit`.", allow_abbrev=False)
     parser.add_argument("--root", type=Path, required=True, help="a corpus folder, with music for `on_*`")
     budget = parser.add_mutually_exclusive_group()
-    budget.add_argument(
-        "--minutes", type=float, help="each run's budget; by default the papers' scale"
-    )
+    budget.add_argument("--minutes", type=float, help="each run's budget; by default the papers' scale")
     budget.add_argument("--core_minutes", type=float, help="the same in processor time, with one run on each core")
     parser.add_argument("--only", nargs="+", choices=COMPARISONS, default=list(COMPARISONS), help="these comparisons")
     parser.add_argument("--out", type=Path, default=Path("runs/experiments"))

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import sys
 import tomllib
 from importlib import metadata
@@ -41,7 +42,7 @@ def test_it_asks_for_the_same_versions_as_the_full_distribution():
     assert all(SLIM["project"][key] == FULL["project"][key] for key in ("requires-python", "scripts"))
 
 
-def test_a_wheel_that_is_made_from_its_sdist_holds_the_whole_package_and_the_licence(tmp_path):
+def test_a_wheel_that_is_made_from_its_sdist_holds_the_licence_and_all_but_the_baselines(tmp_path):
     def build(kind, source, pattern):
         script = f"import backend; backend.build_{kind}({str(tmp_path)!r})"
         run_process([sys.executable, "-c", script], source)
@@ -49,7 +50,10 @@ def test_a_wheel_that_is_made_from_its_sdist_holds_the_whole_package_and_the_lic
         return tmp_path / kind
 
     wheel = build("wheel", only(build("sdist", PROJECT / "slim", "*.tar.gz").iterdir()), "*.whl")
-    assert package_files(wheel) == package_files(PROJECT)
+    assert package_files(wheel) == {path for path in package_files(PROJECT) if "baselines" not in path.parts}
+    soundfile.write(tmp_path / "talk.wav", talk_in_room(0.6), RATE)
+    command = [sys.executable, "-m", "roomacoustics", "estimate", tmp_path / "talk.wav", "--model", "cnn"]
+    assert "the full roomacoustics" in subprocess.run(command, cwd=wheel, capture_output=True, text=True).stderr
     assert only(wheel.glob("*.dist-info/licenses/*")).read_bytes() == (PROJECT / "LICENSE").read_bytes()
 
 

@@ -1,4 +1,4 @@
-"""The bundled model keeps the errors and the coverage that its card states, in unseen real rooms."""
+"""The shipped models keep the errors and the coverage that the docs state, in unseen real rooms."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,8 @@ import scipy.signal
 import soundfile
 from helpers import RATE, read_csv
 
-from roomacoustics import estimate
+from roomacoustics import estimate, load_model
+from roomacoustics.inference.shipped import SHIPPED
 
 # Each has the card's mean error from 4 s, in log10 or in its unit, and the card's coverage.
 CARD = {
@@ -16,6 +17,8 @@ CARD = {
     "drr_db": (1.79, 0.95),
     "snr_db": (1.6, 0.92),
 }
+# Each has its RT60 MeanMult from the table in docs/experiments.md.
+BASELINES = {"cnn": 1.28}
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +43,10 @@ def clips(shared):
     return clips
 
 
-def estimate_start(seconds, truths, speech, noise):
+def estimate_start(seconds, truths, speech, noise, model=None):
     speech, noise = speech[: seconds * RATE], noise[: seconds * RATE]
-    return estimate(speech / speech.std() + noise / noise.std() * 10 ** (-int(truths["snr_db"]) / 20), RATE)
+    mixed = speech / speech.std() + noise / noise.std() * 10 ** (-int(truths["snr_db"]) / 20)
+    return estimate(mixed, RATE, model=model)
 
 
 @pytest.fixture(scope="module")
@@ -66,3 +70,13 @@ def test_a_clips_length_does_not_shift_its_rt60(clips, scored, seconds):
     pairs = [(estimate_start(seconds, *clip), usual) for clip, (_, usual) in zip(clips, scored, strict=True)]
     ratios = [other.rt60_s.value / usual.rt60_s.value for other, usual in pairs if other.rt60_s and usual.rt60_s]
     assert np.median(ratios) == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("name", [name for name in SHIPPED if name != "bundled"])
+def test_a_baselines_rt60_is_near_its_row_and_within_its_intervals(clips, name):
+    model, labelled = load_model(name), [clip for clip in clips if clip[0]["rt60_s"]]
+    answers = [(float(clip[0]["rt60_s"]), estimate_start(4, *clip, model).rt60_s) for clip in labelled]
+    truth, value, low, high = np.log([(truth, each.value, each.low, each.high) for truth, each in answers if each]).T
+    assert len(truth) > 0.95 * len(labelled)
+    assert np.abs(value - truth).mean() == pytest.approx(np.log(BASELINES[name]), rel=0.15)
+    assert np.mean((low <= truth) & (truth <= high)) > 0.85

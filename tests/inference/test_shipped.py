@@ -1,0 +1,82 @@
+"""The models that come with the package, by name. test_model_card.py holds them to their stated errors."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import soundfile
+import torch
+import yaml
+from helpers import PROJECT, RATE, SMALL, load, only, read_csv, talk_in_room
+
+import roomacoustics
+from roomacoustics.inference.folder import read_folder
+from roomacoustics.inference.shipped import SHIPPED
+from roomacoustics.networks.ast import SpectrogramTransformer
+
+BASELINES = [name for name in SHIPPED if name != "bundled"]
+TALK = talk_in_room(0.6)
+
+
+@pytest.fixture
+def estimated(cli):
+    soundfile.write("talk.wav", TALK, RATE, "FLOAT")
+    return lambda *flags: json.loads(cli("estimate", "talk.wav", "--json", *flags).out)
+
+
+def test_every_baselines_folder_has_a_name_and_together_they_are_under_20_mb():
+    folder = PROJECT / "roomacoustics/baselines"
+    assert {path.name for path in folder.iterdir()} == set(BASELINES)
+    assert sum(path.stat().st_size for path in folder.glob("*/*")) < 20e6
+
+
+@pytest.mark.parametrize("name", BASELINES)
+def test_a_baseline_has_the_settings_of_its_config(name):
+    config, (stored, _) = yaml.safe_load(only(PROJECT.glob(f"configs/{name}_tuned*")).read_text()), read_folder(name)
+    given, budget = config["model"]["init_args"], config["data"]["clips_per_epoch"] * config["trainer"]["max_epochs"]
+    shared = given.keys() & stored.settings.keys()
+    assert shared
+    assert {key: given[key] for key in shared} == {key: stored.settings[key] for key in shared}
+    assert (stored.architecture, stored.calibrated_on) == (config["model"]["class_path"], "measured")
+    assert budget / 2 < stored.clips_seen <= budget
+
+
+@pytest.mark.parametrize("name", BASELINES)
+def test_a_baseline_estimates_scores_and_trains_further_without_a_download(cli, corpus, estimated, monkeypatch, name):
+    monkeypatch.delattr(SpectrogramTransformer, "load_imagenet_weights")
+    rt60_s = estimated("--model", name)["rt60_s"]
+    assert rt60_s["low"] < 0.6 < rt60_s["high"]
+    assert roomacoustics.estimate(TALK, RATE, model=name).rt60_s.value == pytest.approx(rt60_s["value"], rel=1e-3)
+    metrics = json.loads(cli("test", "--ckpt_path", name, "--data.root", corpus, *SMALL, "--json").out)
+    assert (metrics["name"], metrics["rt60_s"]["answered"]) == (name, 1)
+    cli("fit", "--init_from", name, "--data.root", corpus, *SMALL, "--model.learning_rate", 0)
+    trained = load(only(Path("runs").glob("*/checkpoints/last.ckpt")))["state_dict"]
+    for key, weight in roomacoustics.load_model(name).network.named_parameters():
+        assert torch.equal(trained[f"network.{key}"], weight)
+
+
+@pytest.mark.parametrize(("name", "other"), [("bundled", "cnn"), ("cnn", "bundled")])
+def test_a_folder_of_the_same_name_comes_first_but_never_replaces_the_default(estimated, name, other):
+    default, expected = estimated(), estimated("--model", other)
+    assert estimated("--model", name) != expected
+    shutil.copytree(SHIPPED[other], name)
+    assert estimated("--model", name) == expected
+    assert estimated() == default
+
+
+def test_a_path_never_means_a_shipped_model_and_a_mistyped_name_gets_the_list(cli, estimated):
+    for command in ("estimate talk.wav --model", "fit --init_from"):
+        for typed in ("./cnn", "cnm"):
+            assert "or name a shipped model (bundled, cnn" in cli(*command.split(), typed, check=False).refusal()
+    assert "cnn" in cli("test", "--ckpt_path", "./cnn", check=False).refusal()
+
+
+def test_a_table_names_a_shipped_model_and_leads_to_a_folder_of_that_name(cli, estimated):
+    Path("tables").mkdir()
+    command = ["estimate", "talk.wav", "--model", "cnn", "--csv", "tables/rooms.csv", "--resume"]
+    cli(*command)
+    cli(*command)
+    shutil.copytree(SHIPPED["bundled"], "cnn")
+    cli(*command)
+    assert [row["model"] for row in read_csv(Path("tables/rooms.csv"))] == ["cnn", "../cnn"]
