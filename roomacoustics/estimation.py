@@ -61,7 +61,7 @@ def estimate(
     Args:
         recording: An audio or video file, a pipe, or an array or tensor whose longer axis is time.
         sample_rate: An array's rate in Hz.
-        model: A model folder, a shipped model's name such as `crnn`, or what `open_model` or `load_model` made of
+        model: A model folder, a shipped model's name such as `cnn`, or what `open_model` or `load_model` made of
             either. By default the bundled model.
         timeline_s: Also estimate each stretch of this many seconds by itself.
         segments: Also estimate each stretch of speech by itself. True finds them. Your own are given as

@@ -69,7 +69,7 @@ def budget_flags(name: str, options: argparse.Namespace) -> list[str]:
     duration = f"{seconds // 86_400}:{time.strftime('%H:%M:%S', time.gmtime(seconds))}"
     timer = {"class_path": "roomacoustics.training.budget.CoreTimer", "init_args": {"minutes": options.core_minutes}}
     on_cores = [f"--trainer.callbacks+={json.dumps(timer)}", "--data.workers=0"]
-    # The papers' learning rates and ViT-base suit days of training. This AST is that of ast_tuned_joint.yaml.
+    # The papers' learning rates and ViT-base suit days of training. This AST has the shape of ast_tuned_joint.yaml.
     for_ast = [
         *("--model.learning_rate=0.0002", "--model.backbone=vit_tiny_patch16_224.augreg_in21k_ft_in1k"),
         *("--model.depth=6", "--model.patch_frames=32", "--model.time_stride=32"),

@@ -190,6 +190,8 @@ def test_the_volume_comes_from_whichever_of_line_and_network_is_right(network_is
     is_stated = np.ones(20, bool)
     line = line_with_each_room_left_out(centres[:, 1], volumes, np.arange(20), is_stated)
     errors = blend_errors(centres[:, 0] - volumes, line - volumes, is_stated)
+    assert min(errors, key=errors.get) == (1 if network_is_right else 0)
+    assert np.abs((centres[:, 0] if network_is_right else line) - volumes).max() < 1e-9
     assert errors[network_is_right] < 1e-9 < errors[0.5] < errors[not network_is_right]
 
 
