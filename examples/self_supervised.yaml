@@ -9,11 +9,12 @@ data:
   clips_per_epoch: 4800
   val_clips_per_room: 8
   scored_lengths_s: []
+  simulated_share: 0.4
   simulation: {rooms: 12000}
   typical_volumes: true
-  augmentation: {room_variants: 20, speech_variants: 2, sound_variants: 2}
+  augmentation: {room_variants: 40, speech_variants: 4, sound_variants: 5, small_collection_weight: 3, padded_share: 0.1}
 trainer:
-  max_epochs: 6
+  max_epochs: 10
 checkpoints:
   monitor: val/rt60_s/mean_mult
   patience: null
