@@ -104,7 +104,9 @@ def test_a_blend_is_judged_only_on_rooms_whose_volume_the_network_has_not_learnt
     assert "each of 4 rooms left out" in cli("export", "runs", "model").err
     calibration = roomacoustics.load_model("model").calibration
     assert calibration.volume_blend
-    assert calibration.half_widths["volume_m3"].rooms == 4
+    volume, rt60 = (calibration.half_widths[name] for name in ("volume_m3", "rt60_s"))
+    assert volume.rooms == 4
+    assert volume.music / volume.speech == pytest.approx(rt60.music / rt60.speech)
 
 
 def test_fine_tuning_refuses_another_network_and_rooms_that_were_trained_on(cli, own_corpus):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from roomacoustics.data.module import RoomDataModule
-from roomacoustics.data.sources import measured_rooms
+from roomacoustics.data.sources import Room, measured_rooms
 from roomacoustics.data.volume_line import MIN_ROOMS, fit_line
 from roomacoustics.estimator.calibration import COVERAGE, ENOUGH_ROOMS, HalfWidth, VolumeBlend, cautious_half_width
 from roomacoustics.estimator.model import CalibratedModel
@@ -25,12 +25,13 @@ def calibrate_volume(model: CalibratedModel, data: RoomDataModule) -> None:
     """Bring in the mode readers or the line from RT60, where there is cause, and fit the interval anew."""
     recipe, has_rt60 = data.recipe, RT60.name in model.calibration.half_widths
     has_readers = has_rt60 and bool(getattr(model.network, "mode_readers", None))
+    validation = recipe.sources(["val"])["val"].rooms
     if has_readers:
         model.calibration = replace(model.calibration, mode_readers_share=_READERS_SHARE)
     elif has_rt60 and recipe.root and (recipe.hold_out_volumes or recipe.typical_volumes):
-        _fit_blend(model, data)
+        _fit_blend(model, data, validation)
     if has_readers or (recipe.root and recipe.typical_volumes):
-        _fit_lopsided_interval(model, data)
+        _fit_lopsided_interval(model, data, validation)
 
 
 def lopsided_half_width(misses: np.ndarray, rooms: np.ndarray) -> HalfWidth:
@@ -71,26 +72,21 @@ def blend_errors(network_misses: np.ndarray, line_misses: np.ndarray, is_stated:
     return {weight: float(np.mean([each[kind].mean() for kind in kinds])) for weight, each in errors.items()}
 
 
-def _fit_lopsided_interval(model: CalibratedModel, data: RoomDataModule) -> None:
+def _fit_lopsided_interval(model: CalibratedModel, data: RoomDataModule, validation: list[Room]) -> None:
     """Fit it on short and long clips of the validation rooms, with their stated or else their typical volumes."""
-    validation = data.datasets["val"]
-    rooms = [room.with_typical_volume() for room in data.recipe.sources(["val"])["val"].rooms]
-    lengths = [data.recipe.volume_clips(validation, rooms, times, _CLIPS_PER_ROOM) for times in (1, _LONG_CLIP_WINDOWS)]
-    # This fit hears only speech, so music's width keeps the ratio to speech's that it has.
-    plain, usual = model.calibration.half_widths[VOLUME.name], HalfWidth()
-    music = usual.speech * plain.music / plain.speech
-    _set_half_width(model, replace(usual, music=music))
+    like, rooms = data.datasets["val"], [room.with_typical_volume() for room in validation]
+    lengths = [data.recipe.volume_clips(like, rooms, times, _CLIPS_PER_ROOM) for times in (1, _LONG_CLIP_WINDOWS)]
+    _set_half_width(model, HalfWidth())  # The misses are measured in the usual half widths.
     if samples := [sample_clips(model, clips, "Calibrating volume") for clips in lengths if clips]:
         sample = joined(samples)
-        lopsided = lopsided_half_width(sample.misses(model)[VOLUME.name], sample.rooms)
-        _set_half_width(model, replace(lopsided, music=music))
+        _set_half_width(model, lopsided_half_width(sample.misses(model)[VOLUME.name], sample.rooms))
 
 
-def _fit_blend(model: CalibratedModel, data: RoomDataModule) -> None:
+def _fit_blend(model: CalibratedModel, data: RoomDataModule, validation: list[Room]) -> None:
     """Fit the line on all rooms of stated volume, and its share on the rooms that have not taught the network one."""
     assert data.root
     recipe = data.recipe
-    training, validation = (measured_rooms(data.root, split, recipe.fold) for split in ("train", "val"))
+    training = measured_rooms(data.root, "train", recipe.fold)
     stated = [room.name for room in training + validation if room.responses[0].labels[VOLUME.name] is not None]
     if recipe.typical_volumes:
         validation = [room.with_typical_volume() for room in validation]
@@ -114,10 +110,13 @@ def _fit_blend(model: CalibratedModel, data: RoomDataModule) -> None:
     blend = VolumeBlend((1 - weight) * offset, (1 - weight) * slope, weight, max(errors[weight], 0.01))
     # The level is not raised for the count of rooms. Among so few, the very worst would then set the width alone.
     width = float(np.quantile(np.abs(weight * misses[0] + (1 - weight) * misses[1]) / blend.spread, COVERAGE))
-    _set_half_width(model, cautious_half_width(width, 1.2 * width, count))
+    _set_half_width(model, cautious_half_width(width, None, count))
     model.calibration = replace(model.calibration, volume_blend=blend)
 
 
 def _set_half_width(model: CalibratedModel, half_width: HalfWidth) -> None:
+    """Set volume's half width. These fits hear only speech, so music's keeps the ratio to speech's that it had."""
+    before = model.calibration.half_widths[VOLUME.name]
+    half_width = replace(half_width, music=half_width.speech * before.music / before.speech)
     half_widths = model.calibration.half_widths | {VOLUME.name: half_width}
     model.calibration = replace(model.calibration, half_widths=half_widths)
