@@ -14,7 +14,7 @@ data:
   typical_volumes: true
   augmentation: {room_variants: 40, speech_variants: 4, sound_variants: 5, small_collection_weight: 3, padded_share: 0.1}
 trainer:
-  max_epochs: 10
+  max_epochs: 12
 checkpoints:
   monitor: val/rt60_s/mean_mult
   patience: null
