@@ -1,5 +1,5 @@
-# The CRNN on the paper's features, with the changes that let it learn in four hours of one core.
-# docs/experiments.md shows what the main changes gain.
+# The CRNN on the paper's features, with the changes that let it learn in four hours of one core. It is the shipped
+# model `crnn`. docs/experiments.md shows what the main changes gain.
 model:
   class_path: CRNN
   init_args:
