@@ -13,7 +13,7 @@ from roomacoustics.evaluation.repeats import chosen_on_validation, named_rows, r
 from roomacoustics.evaluation.scorings import is_other_tool_without
 from roomacoustics.reports.runs.comparison import LATEX, MARKDOWN, PAGE, compare, write_comparison
 from roomacoustics.studies.sweep.report import TRIALS
-from roomacoustics.support.console import print_table, say
+from roomacoustics.support.console import print_wide_table, say
 from roomacoustics.support.files import new_folder, require_empty_folder
 
 _CHOSEN = "Chosen on validation"
@@ -58,7 +58,7 @@ def run(arguments: Sequence[str]) -> int:
         scored = results.metrics["split"]
         require(options.split in (None, scored), f"{name}: holds {scored} scores; name its run, or drop --split")
     for title, columns, body in (section.table for section in sections.values()):
-        print_table(title, columns, ([cell.replace(" (", "\n(") for cell in cells] for cells in body))
+        print_wide_table(title, columns, ([cell.replace(" (", "\n(") for cell in cells] for cells in body))
 
     folder = options.out or new_folder(Path(), "comparison")
     write_comparison(folder, f"Comparison of {len(rows)} runs", sections, options.label)

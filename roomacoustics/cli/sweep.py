@@ -17,7 +17,7 @@ from roomacoustics.studies.sweep.planning import SweepPlan, blaming
 from roomacoustics.studies.sweep.report import TABLE, write_report
 from roomacoustics.studies.sweep.running import run_trial
 from roomacoustics.studies.sweep.trials import list_trials
-from roomacoustics.support.console import print_table, say
+from roomacoustics.support.console import print_table, print_wide_table, say
 from roomacoustics.training.config.reading import Config, Setting, find_config
 
 
@@ -47,7 +47,7 @@ def run(arguments: Sequence[str]) -> int:
         findings = Findings(planned, plan.scores, design.tolerance)
         tables = write_report(folder, name, plan.summary, findings, design)
     for title, columns, rows in tables:
-        print_table(title, columns, ([cell.replace(" ± ", "\n± ") for cell in row] for row in rows))
+        print_wide_table(title, columns, ([cell.replace(" ± ", "\n± ") for cell in row] for row in rows))
     table = f", and its table is {folder / TABLE}" if findings.candidates else ""
     say(f"The report is {folder / PAGE}{table}")
     return int(not all(successes))

@@ -4,6 +4,7 @@ rich is imported only where something is drawn, so that a short command with `--
 """
 
 import sys
+import textwrap
 import threading
 import time
 from collections.abc import Iterable, Sequence
@@ -13,6 +14,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 _QUIET_S = 1.0
 _LOG_INTERVAL_S = 30.0
+_COLUMN_GAP = 2
 
 
 def say(message: str) -> None:
@@ -97,3 +99,27 @@ def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]
         console.print(table)
     # A progress bar makes way for `print`, but not for another console.
     print(title, drawn.get(), sep="\n", end="", flush=True)
+
+
+def print_wide_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print a table of figures in as many parts as the terminal needs, so that none is broken across lines.
+
+    Each part repeats the first column.
+    """
+    from rich.console import Console
+
+    table = [list(columns), *map(list, rows)]
+    widths = []
+    for number, (heading, *cells) in enumerate(zip(*table, strict=True)):
+        widths.append(max(map(len, [*heading.split(), *"\n".join(cells).split("\n")])))
+        table[0][number] = textwrap.fill(heading, max(widths[-1], 1))
+    parts, free = [], 0
+    for number, width in enumerate(widths[1:], 1):
+        if width + _COLUMN_GAP > free:
+            parts.append([0])
+            free = Console().width - widths[0] - _COLUMN_GAP
+        parts[-1].append(number)
+        free -= width + _COLUMN_GAP
+    for part in parts:
+        headings, *body = ([row[number] for number in part] for row in table)
+        print_table(title if part is parts[0] else f"{title}, continued", headings, body)
