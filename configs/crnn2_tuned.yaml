@@ -1,4 +1,4 @@
-# The CRNN2 of Callens and Cernak, on our clips and labels, for two hours of one core.
+# The CRNN2 of Callens and Cernak, on our clips and labels, for two hours of one core. It is the shipped model `crnn2`.
 model:
   class_path: Clarity
   init_args:

@@ -18,7 +18,7 @@ CARD = {
     "snr_db": (1.6, 0.92),
 }
 # Each has its RT60 MeanMult from the table in docs/experiments.md.
-BASELINES = {"cnn": 1.28, "crnn": 1.23}
+BASELINES = {"cnn": 1.28, "crnn": 1.23, "crnn2": 1.28}
 
 
 @pytest.fixture(scope="module")
