@@ -25,12 +25,16 @@ def calibrate_volume(model: CalibratedModel, data: RoomDataModule) -> None:
     """Bring in the mode readers or the line from RT60, where there is cause, and fit the interval anew."""
     recipe, has_rt60 = data.recipe, RT60.name in model.calibration.half_widths
     has_readers = has_rt60 and bool(getattr(model.network, "mode_readers", None))
+    blends = has_rt60 and recipe.root and (recipe.hold_out_volumes or recipe.typical_volumes)
+    is_lopsided = has_readers or (recipe.root and recipe.typical_volumes)
+    if not (blends or is_lopsided):
+        return
     validation = recipe.sources(["val"])["val"].rooms
     if has_readers:
         model.calibration = replace(model.calibration, mode_readers_share=_READERS_SHARE)
-    elif has_rt60 and recipe.root and (recipe.hold_out_volumes or recipe.typical_volumes):
+    elif blends:
         _fit_blend(model, data, validation)
-    if has_readers or (recipe.root and recipe.typical_volumes):
+    if is_lopsided:
         _fit_lopsided_interval(model, data, validation)
 
 
