@@ -24,7 +24,9 @@ _TEXT_COLUMNS = ("rooms", "room", "response", "speaker", "noise", "path")
 def find_scoring(path: Path, split: str) -> tuple[Path, Results]:
     """Return a scoring's folder and results. For a run, or a folder with one run, it is the newest for that split."""
     if not path.is_dir():
-        raise UserError(f"{path}: {'is a file' if path.exists() else 'no such folder'}; give a run's folder")
+        raise UserError(
+            f"{path}: {'is a file' if path.exists() else 'no such folder'}; give the folder of a scored run"
+        )
     scoring = path if (path / METRICS).is_file() else _newest_scoring(path, split)
     results = _read_results(scoring)
     if _is_outdated(scoring, results):

@@ -11,7 +11,7 @@ from typing import Any
 from roomacoustics.audio.windows import Windowing
 from roomacoustics.errors import UserError, require
 from roomacoustics.inference.old_formats import upgrade_config
-from roomacoustics.inference.shipped import SHIPPED_HELP, ModelName, locate_folder
+from roomacoustics.inference.shipped import ModelName, locate_folder, shipped_hint
 from roomacoustics.targets import Target
 
 FORMAT_VERSION = 4
@@ -56,9 +56,8 @@ def reading_config(folder: Path, kind: str) -> Iterator[dict[str, Any]]:
     """
     if missing := [file for file in (CONFIG, WEIGHTS) if not (folder / file).is_file()]:
         cause = f"it has no {missing[0]}" if folder.is_dir() else "it is a file" if folder.exists() else "it is missing"
-        remedy = "`roomacoustics export` makes one from a run"
-        remedy += f", or name {SHIPPED_HELP}" if kind == "room" and not folder.exists() else ""
-        raise UserError(f"{folder}: not a model folder, as {cause}; {remedy}")
+        hint = shipped_hint(folder) if kind == "room" else ""
+        raise UserError(f"{folder}: not a model folder, as {cause}; `roomacoustics export` makes one from a run{hint}")
     try:
         config = json.loads((folder / CONFIG).read_bytes())
         version, architecture = config["format_version"], config["architecture"]

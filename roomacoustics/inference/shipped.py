@@ -21,6 +21,13 @@ def shipped_name(name: ModelName) -> str | None:
     return str(name) if str(name) in SHIPPED and not Path(name).exists() else None
 
 
+def shipped_hint(path: Path) -> str:
+    """Give the end of an error about a path that holds no model, in case a shipped model was meant."""
+    if not path.exists():
+        return f"; the shipped models are {', '.join(SHIPPED)}"
+    return "; it hides the shipped model of that name, so rename it to get that one" if str(path) in SHIPPED else ""
+
+
 def locate_folder(name: ModelName) -> Path:
     if not (shipped := shipped_name(name)):
         return Path(name or "")

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from roomacoustics.judging.evidence import Evidence, Value
 from roomacoustics.judging.requirement import HIGHEST_BASS_HZ, Check, Requirement, Verdict, name_band, worst
-from roomacoustics.judging.sources import Source, short_names
+from roomacoustics.judging.sources import NO_OCTAVES, Source, short_names
 from roomacoustics.judging.treatment.choices import Treatment
 
 _MOST_NAMED = 8
@@ -82,6 +82,8 @@ def ways_to_settle(checks: Sequence[Check], requirement: Requirement, sources: S
         yield f"The recordings give no RT60 at {unknown}."
         if any(source.status == "clipped" for source in sources):
             yield "The sound was clipped. Turn the recorder down or move it farther away, and record again."
+        elif any(source.message == NO_OCTAVES for source in sources):
+            yield "This model has not learnt the octaves. Use the bundled model."
         elif all(source.is_faulty for source in sources):
             yield "No file could be used. Mend the fault that is named for each."
         else:

@@ -12,6 +12,7 @@ from roomacoustics.judging.examination import LEFT_OUT, Finding, left_out
 from roomacoustics.measurement import Measurement, Position
 from roomacoustics.targets import BAND_RT60
 
+NO_OCTAVES = "the model gives no RT60 by octave"
 _SHORTEST_RECORDING_S = 2
 # A copy's values lie this close to its original's, on average. Two positions or two talks in one room differ by more.
 # A second take at one position may lie as close, and is no more a new position than a copy is.
@@ -39,7 +40,10 @@ class Source:
     def of(cls, finding: Finding) -> "Source":
         if isinstance(finding, Estimate):
             rt60_s = finding.rt60_s.value if finding.rt60_s else None
-            return cls(finding.file, finding.status, finding.message, "speech or music", rt60_s)
+            # A model that knows the octaves gives either their values or a reason.
+            lacks_octaves = finding.status == "ok" and not (finding.rt60_bands_s or "rt60_bands_s" in finding.reasons)
+            message = NO_OCTAVES if lacks_octaves else finding.message
+            return cls(finding.file, finding.status, message, "speech or music", rt60_s)
         found = finding.measurement
         return cls(found.file, found.status, found.message or found.slopes_note, found.signal, found.rt60_s)
 

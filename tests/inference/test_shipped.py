@@ -16,6 +16,7 @@ from roomacoustics.inference.shipped import SHIPPED
 from roomacoustics.networks.ast import SpectrogramTransformer
 
 BASELINES = [name for name in SHIPPED if name != "bundled"]
+TAKING_A_NAME = ["estimate talk.wav --model {}", "fit --init_from {}", "test --ckpt_path {}", "export {} exported"]
 TALK = talk_in_room(0.6)
 
 
@@ -65,11 +66,30 @@ def test_a_folder_of_the_same_name_comes_first_but_never_replaces_the_default(es
     assert estimated() == default
 
 
-def test_a_path_never_means_a_shipped_model_and_a_mistyped_name_gets_the_list(cli, estimated):
-    for command in ("estimate talk.wav --model", "fit --init_from"):
-        for typed in ("./cnn", "cnm"):
-            assert "or name a shipped model (bundled, cnn" in cli(*command.split(), typed, check=False).refusal()
-    assert "cnn" in cli("test", "--ckpt_path", "./cnn", check=False).refusal()
+@pytest.mark.parametrize("command", TAKING_A_NAME)
+@pytest.mark.parametrize("typed", ["./cnn", "cnm"])
+def test_a_path_never_means_a_shipped_model_and_a_mistyped_name_gets_the_list(cli, estimated, command, typed):
+    assert "the shipped models are bundled, cnn" in cli(*command.format(typed).split(), check=False).refusal()
+
+
+@pytest.mark.parametrize("command", TAKING_A_NAME)
+@pytest.mark.parametrize("make", [Path.mkdir, Path.touch])
+def test_a_file_or_folder_without_a_model_is_said_to_hide_the_shipped_one(cli, estimated, command, make):
+    make(Path("cnn"))
+    assert "hides the shipped model" in cli(*command.format("cnn").split(), check=False).refusal()
+
+
+@pytest.mark.parametrize("flag", ["--init_from", "--model"])
+def test_a_model_that_is_named_by_another_commands_flag_is_not_passed_over(cli, flag):
+    assert "as --ckpt_path cnn" in cli("test", flag, "cnn", check=False).refusal(2)
+
+
+def test_a_report_blames_a_model_without_octaves_and_not_the_recording(cli, estimated):
+    command = ["report", "talk.wav", "--use", "classroom", "--dimensions", "8x7x3", "--json"]
+    told = cli(*command, "--model", "cnn", check=False).out
+    assert "has not learnt the octaves" in told
+    assert "Measure with a sweep" not in told
+    assert "octave" not in json.dumps(json.loads(cli(*command, check=False).out)["sources"])
 
 
 def test_a_table_names_a_shipped_model_and_leads_to_a_folder_of_that_name(cli, estimated):

@@ -16,6 +16,7 @@ from lightning import Trainer
 from roomacoustics.errors import UserError, require
 from roomacoustics.inference.config import is_model_folder
 from roomacoustics.inference.folder import read_folder
+from roomacoustics.inference.shipped import SHIPPED, shipped_hint
 from roomacoustics.support.settings import is_data, names_an_object, setting_types
 from roomacoustics.training import runs
 from roomacoustics.training.config.reading import Setting, dotted, last_value
@@ -79,6 +80,8 @@ def find_origin(settings: Sequence[Setting], is_fit: bool) -> Origin | None:
     name, start = last_value(settings, "ckpt_path"), last_value(settings, "init_from")
     if is_fit and name is None:
         return None if start is None else _folder_origin(str(start))
+    if name is None:
+        _refuse_misplaced_model(settings)
     # A run's config.yaml selects that run for scoring.
     own_runs = [each.config.parent for each in settings if each.config and runs.is_run(each.config.parent)]
     if own_runs and name is None:
@@ -90,9 +93,19 @@ def find_origin(settings: Sequence[Setting], is_fit: bool) -> Origin | None:
         require(not is_fit, f"{typed}: a model folder cannot be resumed; give it as --init_from")
         return _folder_origin(typed)
     path = Path(typed)
-    if path.is_dir() or name in (None, "best", "last"):
-        path = runs.checkpoint_in(path, wants_last=name == "last" or (is_fit and name != "best"))
-    return _checkpoint_origin(path, is_fit)
+    try:
+        if path.is_dir() or name in (None, "best", "last"):
+            path = runs.checkpoint_in(path, wants_last=name == "last" or (is_fit and name != "best"))
+        return _checkpoint_origin(path, is_fit)
+    except UserError as error:
+        raise UserError(f"{error}{'' if is_fit else shipped_hint(Path(typed))}") from error
+
+
+def _refuse_misplaced_model(settings: Sequence[Setting]) -> None:
+    """Refuse the flags by which `fit` and `estimate` take a trained model, since the newest run would be used."""
+    for each in settings:
+        names_model = each.key == "init_from" or (each.key == "model.class_path" and each.text in SHIPPED)
+        require(each.config or not names_model, f"give a trained model as --ckpt_path {each.text}")
 
 
 def _folder_origin(name: str) -> Origin:
