@@ -17,8 +17,12 @@ CARD = {
     "drr_db": (1.79, 0.95),
     "snr_db": (1.6, 0.92),
 }
-# Each has its RT60 MeanMult from the table in docs/experiments.md.
-BASELINES = {"cnn": 1.28, "crnn": 1.23, "crnn2": 1.28}
+# Each has its errors from the tables in docs/experiments.md, as a MeanMult or in dB.
+BASELINES = {
+    "cnn": {"rt60_s": 1.28, "volume_m3": 2.72},
+    "crnn": {"rt60_s": 1.23, "volume_m3": 2.56},
+    "crnn2": {"rt60_s": 1.28, "c50_db": 1.76, "c80_db": 2.03, "drr_db": 2.63},
+}
 
 
 @pytest.fixture(scope="module")
@@ -54,15 +58,20 @@ def scored(clips):
     return [(clip[0], estimate_start(4, *clip)) for clip in clips]
 
 
-@pytest.mark.parametrize("name", CARD)
-def test_errors_and_coverage_are_near_the_cards(scored, name):
+def error_and_coverage(scored, name):
+    """Give the mean error, in log10 or in dB, and the share of the intervals that hold the truth."""
     known = [(float(truths[name]), result.interval(name)) for truths, result in scored if truths[name]]
     rows = np.array([(truth, each.value, each.low, each.high) for truth, each in known if each])
     truth, value, low, high = (rows if name.endswith("_db") else np.log10(rows)).T
-    error, coverage = CARD[name]
     assert len(rows) > 0.95 * len(known)
-    assert 0.8 * error < np.abs(value - truth).mean() < 1.1 * error
-    assert np.mean((low <= truth) & (truth <= high)) == pytest.approx(coverage, abs=0.05)
+    return np.abs(value - truth).mean(), np.mean((low <= truth) & (truth <= high))
+
+
+@pytest.mark.parametrize("name", CARD)
+def test_errors_and_coverage_are_near_the_cards(scored, name):
+    (error, coverage), (stated_error, stated_coverage) = error_and_coverage(scored, name), CARD[name]
+    assert 0.8 * stated_error < error < 1.1 * stated_error
+    assert coverage == pytest.approx(stated_coverage, abs=0.05)
 
 
 @pytest.mark.parametrize("seconds", [1, 2, 6])
@@ -73,10 +82,10 @@ def test_a_clips_length_does_not_shift_its_rt60(clips, scored, seconds):
 
 
 @pytest.mark.parametrize("name", [name for name in SHIPPED if name != "bundled"])
-def test_a_baselines_rt60_is_near_its_row_and_within_its_intervals(clips, name):
-    model, labelled = load_model(name), [clip for clip in clips if clip[0]["rt60_s"]]
-    answers = [(float(clip[0]["rt60_s"]), estimate_start(4, *clip, model).rt60_s) for clip in labelled]
-    truth, value, low, high = np.log([(truth, each.value, each.low, each.high) for truth, each in answers if each]).T
-    assert len(truth) > 0.95 * len(labelled)
-    assert np.abs(value - truth).mean() == pytest.approx(np.log(BASELINES[name]), rel=0.15)
-    assert np.mean((low <= truth) & (truth <= high)) > 0.85
+def test_a_baselines_errors_are_near_its_rows_and_within_its_intervals(clips, name):
+    model = load_model(name)
+    scored = [(clip[0], estimate_start(4, *clip, model)) for clip in clips]
+    for target, stated in BASELINES[name].items():
+        error, coverage = error_and_coverage(scored, target)
+        assert 0.8 < error / (stated if target.endswith("_db") else np.log10(stated)) < 1.15, target
+        assert coverage > 0.85, target
