@@ -12,11 +12,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import Wav2Vec2Model
+from transformers import Wav2Vec2Model, logging
 
 from roomacoustics.networks.room import FloatLinear, RoomNetwork
 from roomacoustics.training.losses import masked_errors
 from roomacoustics.training.room import RoomModule
+
+logging.set_verbosity_error()  # Loading would otherwise list the weights of every layer that is left out.
 
 
 class Wav2VecNetwork(RoomNetwork):

@@ -1,10 +1,9 @@
 """Giving rooms the labels that a model's targets need beyond those that every bank stores."""
 
-import functools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -98,7 +97,7 @@ def _band_labels(rooms: Sequence[Room]) -> dict[str, dict[str, float | None]]:
 
 def _measure_bands(response: Stored, _: np.random.Generator) -> Signal:
     analysis = ResponseAnalysis(response.samples(), SAMPLE_RATE_HZ)
-    in_band = functools.cache(analysis.band_parameters)
+    in_band = cache(analysis.band_parameters)
     # A response that has no early values as a whole, as when it was clipped, has none in a band either.
     analysis.is_clipped |= response.labels["c80_db"] is None
     labels = {target.name: getattr(in_band(OCTAVES[hz]), name) for target, (name, hz) in BAND_TARGETS.items()}

@@ -25,14 +25,15 @@ def calibrate_volume(model: CalibratedModel, data: RoomDataModule) -> None:
     """Bring in the mode readers or the line from RT60, where there is cause, and fit the interval anew."""
     recipe, has_rt60 = data.recipe, RT60.name in model.calibration.half_widths
     has_readers = has_rt60 and bool(getattr(model.network, "mode_readers", None))
-    blends = has_rt60 and recipe.root and (recipe.hold_out_volumes or recipe.typical_volumes)
-    is_lopsided = has_readers or (recipe.root and recipe.typical_volumes)
-    if not (blends or is_lopsided):
+    has_corpus = bool(recipe.root)
+    may_blend = has_rt60 and has_corpus and (recipe.hold_out_volumes or recipe.typical_volumes)
+    is_lopsided = has_readers or (has_corpus and recipe.typical_volumes)
+    if not (may_blend or is_lopsided):
         return
     validation = recipe.sources(["val"])["val"].rooms
     if has_readers:
         model.calibration = replace(model.calibration, mode_readers_share=_READERS_SHARE)
-    elif blends:
+    elif may_blend:
         _fit_blend(model, data, validation)
     if is_lopsided:
         _fit_lopsided_interval(model, data, validation)
@@ -102,7 +103,8 @@ def _fit_blend(model: CalibratedModel, data: RoomDataModule, validation: list[Ro
     labels, names = sample.labels[VOLUME.name][known], sample.rooms[known]
     is_stated = np.isin(names, stated)
     is_unseen = np.isin(names, [room.name for room in validation]) | recipe.hold_out_volumes
-    if min(count := len(set(names[is_unseen])), len(set(names[is_stated]))) <= MIN_ROOMS:
+    count = len(set(names[is_unseen]))
+    if min(count, len(set(names[is_stated]))) <= MIN_ROOMS:
         return
     line = line_with_each_room_left_out(rt60s, labels, names, is_stated)
     misses = (volumes - labels)[is_unseen], (line - labels)[is_unseen]
