@@ -106,12 +106,13 @@ def print_wide_table(title: str, columns: Sequence[str], rows: Iterable[Sequence
 
     Each part repeats the first column.
     """
+    from rich.cells import cell_len
     from rich.console import Console
 
     table = [list(columns), *map(list, rows)]
     widths = []
     for number, (heading, *cells) in enumerate(zip(*table, strict=True)):
-        widths.append(max(map(len, [*heading.split(), *"\n".join(cells).split("\n")])))
+        widths.append(max(map(cell_len, [*heading.split(), *"\n".join(cells).split("\n")])))
         table[0][number] = textwrap.fill(heading, max(widths[-1], 1))
     parts, free = [], 0
     for number, width in enumerate(widths[1:], 1):

@@ -14,7 +14,8 @@ def test_a_wide_table_fits_the_terminal_and_breaks_no_figure(capsys, monkeypatch
     def figure():
         return f"{rng.normal():.{rng.integers(3, 7)}f}"
 
-    rows = [[name, *(f"{figure()}\n({figure()} to {figure()})" for _ in range(9))] for name in ("cnn", "A constant")]
+    names = ("残響時間の推定", "A constant")  # Each character of the first takes two columns.
+    rows = [[name, *(f"{figure()}\n({figure()} to {figure()})" for _ in range(9))] for name in names]
     print_wide_table("RT60", ["Run", *["Median error (s)"] * 9], rows)
     printed = capsys.readouterr().out
     assert max(map(len, printed.splitlines())) <= width
