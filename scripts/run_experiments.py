@@ -108,7 +108,10 @@ def scoring(name: str, sound: str, options: argparse.Namespace) -> Path:
     out = options.out
     link = out / f"tested_on_{sound}" / name
     if not link.exists():
-        roomacoustics(options, "test", "--ckpt_path", out / name, "--data.scored_sound", sound)
+        # A budget's schedule ends at a rate of zero. The loss on a few rooms' volumes may prefer the first epoch.
+        checkpoint = "last" if options.minutes or options.core_minutes else "best"
+        run = ("--trainer.default_root_dir", out / name, "--ckpt_path", checkpoint)
+        roomacoustics(options, "test", *run, "--data.scored_sound", sound)
         newest = max((out / name).glob("*/test*/metrics.json"), key=lambda path: path.stat().st_mtime_ns)
         link.parent.mkdir(exist_ok=True)
         link.unlink(missing_ok=True)  # A broken link may be left from a run that was deleted.

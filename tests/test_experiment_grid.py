@@ -81,6 +81,11 @@ def test_an_unfinished_run_resumes_and_a_deleted_one_is_compared_again(grid, tmp
     assert commands(grid("--minutes", "1.5")) == ["fit", "test", "compare"]
 
 
+@pytest.mark.parametrize(("budget", "checkpoint"), [(["--core_minutes", "1"], "last"), ([], "best")])
+def test_runs_on_a_budget_are_scored_when_all_of_it_is_spent(grid, budget, checkpoint):
+    assert grid(*budget).stdout.count(f"--ckpt_path {checkpoint} ") == 2
+
+
 def test_settings_are_fixed_by_the_first_checkpoint_and_not_by_a_typo(grid):
     assert "must be a positive number" in grid("--minutes", "0").stderr
     assert "unfinished: data_sets" in grid("--typo").stderr
