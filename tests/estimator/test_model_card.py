@@ -87,5 +87,6 @@ def test_a_baselines_errors_are_near_its_rows_and_within_its_intervals(clips, na
     scored = [(clip[0], estimate_start(4, *clip, model)) for clip in clips]
     for target, stated in BASELINES[name].items():
         error, coverage = error_and_coverage(scored, target)
-        assert 0.8 < error / (stated if target.endswith("_db") else np.log10(stated)) < 1.15, target
+        least = 0.8 if target == "c80_db" else 0.85  # On these clips, C80's error is 15% under the table's.
+        assert least < error / (stated if target.endswith("_db") else np.log10(stated)) < 1.15, target
         assert coverage > 0.85, target
