@@ -96,7 +96,8 @@ def mix(batch: Ingredients | Clips) -> Clips:
     source = wet.div_(wet_rms)
     powers = torch.stack([frame_powers(source), frame_powers(batch.noise) / noise_rms.square()], 1)
     noise_gains = 10 ** (-batch.snr_db[:, None] / 20)
-    is_changed = torch.tensor([bool(capture) for capture in batch.captures], dtype=torch.bool, device=source.device)
+    # A blocking copy would hold Python back until the GPU had finished the step before.
+    is_changed = torch.tensor([bool(capture) for capture in batch.captures]).to(source.device, non_blocking=True)
     if batch.sounding is not None:
         source_power, noise_power = powers_in_turns(powers, batch.sounding).unbind(1)
         noise_gains *= (source_power / noise_power.clamp_min(_LEAST_NOISE_IN_TURNS)).nan_to_num(1).sqrt()[:, None]

@@ -136,7 +136,8 @@ def test_muon_takes_the_bodys_matrices_and_one_step_moves_every_weight(name, mat
 def test_muon_takes_the_steps_that_timms_own_does(monkeypatch, has_bfloat16, tolerance):
     monkeypatch.setattr("roomacoustics.training.muon.cpu_has_bfloat16", lambda: has_bfloat16)
     torch.manual_seed(0)
-    start = torch.nn.ModuleDict({"body": torch.nn.Conv2d(3, 8, 3), "head": torch.nn.Linear(8, 2)})
+    layers = [torch.nn.Conv2d(3, 8, 3), torch.nn.Linear(4, 16), torch.nn.Conv2d(3, 8, 3), torch.nn.Linear(4, 16)]
+    start = torch.nn.ModuleDict({"body": torch.nn.Sequential(*layers), "head": torch.nn.Linear(8, 2)})
     moves = []
     for step in (Muon.step, timm.optim.Muon.step):
         network = copy.deepcopy(start)
