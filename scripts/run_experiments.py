@@ -65,7 +65,7 @@ def roomacoustics(options: argparse.Namespace, *arguments: object) -> None:
 
 
 def budget_flags(name: str, options: argparse.Namespace) -> list[str]:
-    seconds = math.ceil(60 * (options.minutes or options.core_minutes))
+    seconds = math.ceil(60 * options.budget_minutes)
     duration = f"{seconds // 86_400}:{time.strftime('%H:%M:%S', time.gmtime(seconds))}"
     timer = {"class_path": "roomacoustics.training.budget.CoreTimer", "init_args": {"minutes": options.core_minutes}}
     on_cores = [f"--trainer.callbacks+={json.dumps(timer)}", "--data.workers=0"]
@@ -95,7 +95,7 @@ def train(name: str, options: argparse.Namespace, flags: list[str]) -> None:
         options,
         "fit",
         *(f"--config={config}.yaml" for config in EXPERIMENTS[name].split()),
-        *(budget_flags(name, options) if options.minutes or options.core_minutes else []),
+        *(budget_flags(name, options) if options.budget_minutes else []),
         *(["--ckpt_path=last"] if any(folder.glob("*/checkpoints/last.ckpt")) else []),
         *(f"--data.root={options.root}", f"--trainer.default_root_dir={folder}", f"--wandb.group={options.out.name}"),
         *flags,
@@ -109,7 +109,7 @@ def scoring(name: str, sound: str, options: argparse.Namespace) -> Path:
     link = out / f"tested_on_{sound}" / name
     if not link.exists():
         # A budget's schedule ends at a rate of zero. The loss on a few rooms' volumes may prefer the first epoch.
-        checkpoint = "last" if options.minutes or options.core_minutes else "best"
+        checkpoint = "last" if options.budget_minutes else "best"
         run = ("--trainer.default_root_dir", out / name, "--ckpt_path", checkpoint)
         roomacoustics(options, "test", *run, "--data.scored_sound", sound)
         newest = max((out / name).glob("*/test*/metrics.json"), key=lambda path: path.stat().st_mtime_ns)
@@ -144,6 +144,7 @@ def parse_options() -> tuple[argparse.Namespace, list[str]]:
     options, flags = parser.parse_known_args()
     if not all(minutes is None or 0 < minutes < math.inf for minutes in (options.minutes, options.core_minutes)):
         parser.error("a budget must be a positive number of minutes")
+    options.budget_minutes = options.minutes or options.core_minutes
     options.out.mkdir(parents=True, exist_ok=True)
     record, settings = options.out / "settings.txt", f"{options.root.resolve()} {options.minutes} {flags}"
     settings += f" on {options.core_minutes} core-minutes\n" if options.core_minutes else "\n"
