@@ -1,5 +1,5 @@
 # The AST on the paper's features, with the changes that let it learn in four hours of one core. It is half of a
-# pretrained ViT-tiny, on 124 long patches in place of 398.
+# pretrained ViT-tiny, on 124 long patches in place of 398. It is the shipped model `ast`.
 model:
   class_path: AST
   init_args:

@@ -7,7 +7,7 @@ from roomacoustics.errors import require
 
 _PACKAGE = Path(__file__).parent.parent
 BUNDLED = _PACKAGE / "bundled"
-SHIPPED = {"bundled": BUNDLED} | {name: _PACKAGE / "baselines" / name for name in ("cnn", "crnn", "crnn2")}
+SHIPPED = {"bundled": BUNDLED} | {name: _PACKAGE / "baselines" / name for name in ("cnn", "crnn", "ast", "crnn2")}
 SHIPPED_HELP = f"a shipped model ({', '.join(SHIPPED)})"
 
 ModelName = str | os.PathLike[str] | None

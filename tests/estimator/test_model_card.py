@@ -21,6 +21,7 @@ CARD = {
 BASELINES = {
     "cnn": {"rt60_s": 1.28, "volume_m3": 2.72},
     "crnn": {"rt60_s": 1.23, "volume_m3": 2.56},
+    "ast": {"rt60_s": 1.24, "volume_m3": 2.61},
     "crnn2": {"rt60_s": 1.28, "c50_db": 1.76, "c80_db": 2.03, "drr_db": 2.63},
 }
 
