@@ -155,6 +155,8 @@ class TaskModule(LightningModule):
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> None:
         if self.hparams["compile"] == "graphs":
+            if self.trainer.accumulate_grad_batches > 1:
+                self._keep_gradients()
             torch.compiler.cudagraph_mark_step_begin()  # The network's parts are separate graphs of one step.
         self.clips_seen += len(audio_of(batch) if isinstance(batch, Mapping) else batch[0]) * self.trainer.world_size
 
@@ -249,6 +251,12 @@ class TaskModule(LightningModule):
         for name in sorted(stored.keys() - set(free)):
             given, expected = to_plain(self.hparams.get(name)), to_plain(stored[name])
             require(given == expected, f"model.{name} is {given}, but {source} was trained with {expected}")
+
+    def _keep_gradients(self) -> None:
+        """Move the gradients out of a CUDA graph's memory, which its next replay overwrites (PyTorch issue 169545)."""
+        for weight in self.parameters():
+            if weight.grad is not None:
+                weight.grad = weight.grad.clone()
 
     def _restore_data_state(self) -> None:
         """Move the stream to where training has got to, and have the data refuse to score what was trained on."""

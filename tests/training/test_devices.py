@@ -41,6 +41,15 @@ def test_the_estimators_loss_is_not_rounded_by_autocast():
     assert mixed.item() == pytest.approx(module.training_step(clips).item(), rel=1e-6)
 
 
+def test_accumulated_gradients_outlast_the_memory_of_a_cuda_graph():
+    module, graph_memory = CRNN(compile="graphs"), torch.ones(2)
+    module.trainer = SimpleNamespace(accumulate_grad_batches=2, world_size=1)
+    module.network.head.bias.grad = graph_memory
+    module.on_train_batch_start(clips_for(module), 1)
+    graph_memory.zero_()
+    assert module.network.head.bias.grad.tolist() == [1, 1]
+
+
 def test_spec_augment_gathers_no_complex_numbers():
     gathered = []
 
