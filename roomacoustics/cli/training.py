@@ -79,7 +79,7 @@ def _fit(job: Job) -> None:
 
 def _score(job: Job, as_json: bool) -> None:
     if job.trainer.is_global_zero and job.origin:
-        say(f"Scoring {job.origin.path}")
+        say(f"Scoring {job.origin.shown_path}")
     if report := commands.score(job):
         _show(report, job.recorder.folder, as_json)
 
@@ -90,7 +90,7 @@ def _score_on_recordings(command: Command, settings: list[Setting], as_json: boo
         require(not is_idle, f"--{setting.key} has no effect beside --{_RECORDINGS}, which are scored as they are")
     job = Job(command, [setting for setting in settings if setting.key != _RECORDINGS])
     assert job.origin
-    say(f"Scoring {job.origin.path}")
+    say(f"Scoring {job.origin.shown_path}")
     _show(*commands.score_on_recordings(job, Path(last_value(settings, _RECORDINGS))), as_json)
 
 

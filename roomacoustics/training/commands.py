@@ -94,7 +94,7 @@ def _about(job: Job, split: str, clip_s: float | None, samples: int) -> dict[str
         **describe_scoring(job.datamodule if clip_s else None, split, clip_s),
         "name": job.name,
         "architecture": type(job.model).__name__,
-        "checkpoint": str(job.origin.path),
+        "checkpoint": job.origin.shown_path,
         "clips_seen": job.model.clips_seen,
         "cost": measure_cost(job.model.network, job.model.example_inputs(samples)),
     }

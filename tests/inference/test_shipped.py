@@ -66,6 +66,16 @@ def test_a_folder_of_the_same_name_comes_first_but_never_replaces_the_default(es
     assert estimated() == default
 
 
+def test_a_folder_of_the_same_name_is_not_scored_as_if_it_were_the_shipped_model(cli, estimated):
+    Path("truth.csv").write_text("path,room,rt60_s\ntalk.wav,den,0.6\n")
+    command = ["test", "--ckpt_path", "cnn", "--recordings", "truth.csv", "--json"]
+    assert json.loads(cli(*command).out)["checkpoint"] == "cnn"
+    shutil.copytree(SHIPPED["crnn"], "cnn")
+    outcome = cli(*command)
+    assert json.loads(outcome.out)["checkpoint"] == "./cnn"
+    assert "Scoring ./cnn" in outcome.err
+
+
 @pytest.mark.parametrize("command", TAKING_A_NAME)
 @pytest.mark.parametrize("typed", ["./cnn", "cnm"])
 def test_a_path_never_means_a_shipped_model_and_a_mistyped_name_gets_the_list(cli, estimated, command, typed):

@@ -50,6 +50,11 @@ class Origin:
     objects: dict[str, Any] = field(default_factory=dict)
     """The model's settings that were objects, as the run's config described them. They are only ever compared."""
 
+    @property
+    def shown_path(self) -> str:
+        """Its path, with "./" before a user's own folder that would otherwise pass for a shipped model."""
+        return f"./{self.path}" if str(self.path) in SHIPPED and self.path.exists() else str(self.path)
+
     def safe_settings(
         self, classes: Mapping[str, type], known: Sequence[str], given: Sequence[Setting]
     ) -> list[Setting]:
